@@ -1,0 +1,24 @@
+"""Convert a PyTorch detector for a phone, a Jetson or a Pi, and run it there without PyTorch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from edge_sdk.errors import EdgeError
+
+if TYPE_CHECKING:
+    from edge_sdk.converters.api import convert
+    from edge_sdk.detections import Detections
+    from edge_sdk.detector import Detector, load
+
+__all__ = ["Detections", "Detector", "EdgeError", "convert", "load"]
+
+_HOMES = {"convert": "converters.api", "load": "detector", "Detector": "detector", "Detections": "detections"}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing on first use keeps NumPy and OpenCV out of `--help`, and torch out of the runtime.
+    if name in _HOMES:
+        return getattr(import_module(f"edge_sdk.{_HOMES[name]}"), name)
+    if name in ("nn", "jetson"):
+        return import_module(f"edge_sdk.{name}")
+    raise AttributeError(f"module 'edge_sdk' has no attribute {name!r}")

@@ -1,0 +1,74 @@
+"""A bundle, ready to run: frame in, detections out."""
+
+import os
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edge_sdk.bundle import Bundle, open_bundle
+from edge_sdk.decoding import Tensors, decode
+from edge_sdk.detections import Detections
+from edge_sdk.errors import EdgeError
+from edge_sdk.images import ImageLike, as_bgr
+from edge_sdk.letterbox import Geometry, letterbox
+from edge_sdk.prefetch import prefetch
+from edge_sdk.runtimes import Engine, open_engine
+
+# Turns a BGR frame into what the engine takes.
+FrontEnd = Callable[[np.ndarray], tuple[np.ndarray, Geometry]]
+
+
+class Detector:
+    """Returns `Detections`, or the list of raw output tensors for a network that is not a detector.
+
+    Several threads may share one.
+    """
+
+    def __init__(self, bundle: Bundle, engine: Engine, front_end: FrontEnd) -> None:
+        self.bundle = bundle
+        self.engine = engine
+        self.names = dict(enumerate(bundle.manifest.names))
+        self._front_end = front_end
+
+    def __call__(self, image: ImageLike, conf: float = 0.25, iou: float = 0.7, max_det: int = 300) -> Any:
+        array, geometry = self.preprocess(image)
+        return self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
+
+    def stream(
+        self, frames: Iterable[ImageLike], conf: float = 0.25, iou: float = 0.7, max_det: int = 300
+    ) -> Generator[Any, None, None]:
+        """Results in the order of `frames`. The next frame is read and prepared while the network runs."""
+        if isinstance(frames, str | os.PathLike):
+            raise EdgeError(frames, "`stream` takes frames, not one path", "Give a list or a generator of images.")
+        with closing(prefetch(map(self.preprocess, frames))) as prepared:
+            for array, geometry in prepared:
+                yield self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
+
+    def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
+        return self._front_end(as_bgr(image))
+
+    def postprocess(
+        self, outputs: Tensors, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300
+    ) -> Detections | list[np.ndarray]:
+        if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
+            raise EdgeError(
+                f"conf={conf}, iou={iou}, max_det={max_det}",
+                "a value is out of range",
+                "Give conf and iou from 0 to 1, and a max_det of 1 or more.",
+            )
+        manifest = self.bundle.manifest
+        if manifest.head is None:
+            return [np.ascontiguousarray(outputs[output.name]) for output in manifest.network.outputs]
+        found = decode(outputs, manifest.head, conf, iou, max_det)
+        return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+
+
+def load(bundle: str | os.PathLike[str], threads: int | None = None, device: str = "cpu") -> Detector:
+    """Open a bundle with the engine that its manifest names. `device` is used or refused, never replaced."""
+    opened = open_bundle(bundle)
+    manifest = opened.manifest
+    engine = open_engine(manifest.engine, opened.path, manifest.network, threads, device)
+    return Detector(opened, engine, partial(letterbox, spec=manifest.input))

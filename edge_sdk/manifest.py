@@ -1,0 +1,128 @@
+"""The schema of a bundle's `manifest.json`. docs/bundle-format.md explains each field."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT_VERSION = 1
+MAX_INPUT_SIDE = 4096
+
+# A plain name can never point outside the bundle.
+FileName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_][A-Za-z0-9_.-]*\Z")]
+Side = Annotated[int, Meta(ge=1, le=MAX_INPUT_SIDE)]
+Layout = Literal["nchw", "nhwc"]
+Precision = Literal["fp32", "fp16", "int8"]
+EngineName = Literal["ncnn", "litert", "onnxruntime"]
+BoxCoding = Literal["distances", "anchors", "yolox"]
+Activation = Literal["none", "silu", "relu", "leaky_relu", "hardswish"]
+
+
+class Input(Struct, frozen=True):
+    """How a frame is scaled and padded. Networks take 0-255 pixels, BGR or gray."""
+
+    height: Side
+    width: Side
+    fixed: bool  # pad to exactly height x width, not to the next multiple of `stride`
+    stride: Side
+    channels: Literal[1, 3] = 3
+    placement: Literal["center", "corner"] = "center"
+    pad_value: Annotated[int, Meta(ge=0, le=255)] = 114
+
+
+class Level(Struct, frozen=True):
+    """One scale of a detection head: the names of its output tensors, all of them logits."""
+
+    stride: Side
+    box: str
+    classes: str
+    objectness: str | None = None
+    anchors: tuple[tuple[float, float], ...] = ()  # width and height in input pixels
+
+
+class Head(Struct, frozen=True):
+    coding: BoxCoding
+    levels: Annotated[tuple[Level, ...], Meta(min_length=1)]
+    nms: bool = True
+
+
+class Output(Struct, frozen=True):
+    name: str
+    shape: tuple[int, ...]  # as the source model gives it, at the input's full height and width
+
+
+class Network(Struct, frozen=True):
+    """Model files that an engine opens, and the tensors that go in and out."""
+
+    files: Annotated[tuple[FileName, ...], Meta(min_length=1)]
+    input: str
+    outputs: Annotated[tuple[Output, ...], Meta(min_length=1)]
+    layout: Layout  # of four-dimensional float tensors; pixels are always interleaved
+
+
+class Stem(Struct, frozen=True):
+    """A Focus stem as one convolution of the pixels, for a GPU to run, and the network that follows it."""
+
+    weights: FileName  # .npz: `weight` (out, in, k, k) and `bias`
+    stride: Side
+    padding: Annotated[int, Meta(ge=0)]
+    activation: Activation
+    negative_slope: float
+    trunk: Network
+
+
+class Layer(Struct, frozen=True):
+    module: str
+    op: str
+    precision: Precision
+    macs: int = 0
+
+
+class Accuracy(Struct, frozen=True):
+    """The mAP50-95 points lost to int8: measured on labels, or estimated without them."""
+
+    drop: float
+    max_drop: float
+    measured: bool
+    images: int
+
+
+class Check(Struct, frozen=True):
+    """The bundle against its source model at one input size."""
+
+    height: int
+    width: int
+    error: float  # root mean square of the difference over that of the source's output; the worst output
+
+
+class Verification(Struct, frozen=True):
+    checks: tuple[Check, ...]
+    machine: str
+    latency_ms: float
+    float_latency_ms: float
+    source_latency_ms: float
+    agreement: float | None = None  # share of the float model's detections that the bundle also finds
+    accuracy: Accuracy | None = None
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
+    source: str
+    target: str
+    engine: EngineName
+    precision: Precision
+    input: Input
+    head: Head | None  # None: not a detector, so outputs are returned as they are
+    names: tuple[str, ...]
+    network: Network
+    stem: Stem | None = None
+    files: dict[FileName, str] = {}  # noqa: RUF012 (msgspec copies it)  SHA-256 of every other file
+    tools: dict[str, str] = {}  # noqa: RUF012
+    notes: tuple[str, ...] = ()
+    verification: Verification | None = None
+    layers: tuple[Layer, ...] = ()
+
+    @property
+    def int8_share(self) -> float:
+        """The share of convolution arithmetic that runs in int8."""
+        total = sum(layer.macs for layer in self.layers)
+        return sum(layer.macs for layer in self.layers if layer.precision == "int8") / max(total, 1)

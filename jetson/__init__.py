@@ -1,0 +1,1 @@
+"""Board identity and sensors of NVIDIA Jetson modules."""

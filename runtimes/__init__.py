@@ -1,0 +1,55 @@
+"""Engines map one array to named arrays. A new engine is one module and one row of `_ENGINES`."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from edge_sdk.decoding import Tensors
+from edge_sdk.errors import EdgeError
+from edge_sdk.manifest import EngineName, Network
+
+_ENGINES = {
+    "ncnn": ("ncnn_engine", "NcnnEngine"),
+    "litert": ("litert_engine", "LiteRtEngine"),
+    "onnxruntime": ("onnx_engine", "OnnxEngine"),
+}
+
+
+class Engine(Protocol):
+    provider: str  # what really runs the network, for reports
+    threads: int
+
+    def run(self, array: np.ndarray) -> Tensors:
+        """Run one input that has no batch axis: uint8 (height, width, channels) pixels, or a trunk's float32 features.
+
+        Outputs are float32, belong to the caller, and are shaped as the source model's (NCHW), though maybe strided.
+        """
+        ...
+
+
+def open_engine(
+    name: EngineName, folder: Path, network: Network, threads: int | None = None, device: str = "cpu"
+) -> Engine:
+    if threads is not None and threads < 1:
+        raise EdgeError(f"threads={threads}", "an engine needs a thread", "Give 1 or more, or leave it out.")
+    module, class_name = _ENGINES[name]
+    engine_class = getattr(import_module(f"edge_sdk.runtimes.{module}"), class_name)
+    if device not in engine_class.DEVICES:
+        raise EdgeError(
+            f"device {device!r}",
+            f"{name} bundles cannot run on it",
+            f"Choose {' or '.join(engine_class.DEVICES)}, or convert the model for another target.",
+        )
+    return engine_class(folder, network, threads or usable_cores(), device)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which `taskset` and containers make fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_source_layout(array: np.ndarray, network: Network) -> np.ndarray:
+    return array.transpose(0, 3, 1, 2) if network.layout == "nhwc" and array.ndim == 4 else array

@@ -1,0 +1,67 @@
+"""ncnn, on the CPU or on Vulkan."""
+
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from edge_sdk.decoding import Tensors
+from edge_sdk.errors import EdgeError, require
+from edge_sdk.manifest import Network
+
+ncnn = require("ncnn", "ncnn")
+
+
+class NcnnEngine:
+    DEVICES = ("cpu", "vulkan")
+
+    def __init__(self, folder: Path, network: Network, threads: int, device: str) -> None:
+        self.threads = threads
+        self.provider = "ncnn CPU"
+        self._folder = folder
+        self._network = network
+        self._lock = threading.Lock()
+        self._net = ncnn.Net()
+        self._net.opt.num_threads = threads
+        self._net.opt.use_vulkan_compute = device == "vulkan"
+        if device == "vulkan":
+            self.provider = f"ncnn Vulkan ({_vulkan_device_name()})"
+        param, weights = (str(folder / name) for name in network.files)
+        self._check(self._net.load_param(param), "read the layers")
+        self._check(self._net.load_model(weights), "read the weights")
+
+    def run(self, array: np.ndarray) -> Tensors:
+        array = np.ascontiguousarray(array)  # a Mat ignores strides
+        outputs = {}
+        with self._lock, self._net.create_extractor() as extractor:
+            self._check(extractor.input(self._network.input, _to_mat(array)), "take the input")
+            for output in self._network.outputs:
+                status, mat = extractor.extract(output.name)
+                self._check(status, f"compute {output.name}")
+                outputs[output.name] = np.array(mat)[None]
+        return outputs
+
+    def _check(self, status: int, action: str) -> None:
+        if status != 0:
+            raise EdgeError(
+                self._folder,
+                f"ncnn {ncnn.__version__} could not {action} (status {status})",
+                "Install the ncnn version that edge-inspect shows for this bundle, or convert the model again.",
+            )
+
+
+def _to_mat(array: np.ndarray) -> object:
+    if array.dtype != np.uint8:
+        return ncnn.Mat(array).clone()  # the plain Mat would only borrow the array's memory
+    height, width, channels = array.shape
+    kind = ncnn.Mat.PixelType.PIXEL_BGR if channels == 3 else ncnn.Mat.PixelType.PIXEL_GRAY
+    return ncnn.Mat.from_pixels(array, kind, width, height)
+
+
+def _vulkan_device_name() -> str:
+    # With no device, ncnn would quietly use the CPU.
+    if not hasattr(ncnn, "get_gpu_count") or ncnn.get_gpu_count() == 0:
+        raise EdgeError(
+            "device 'vulkan'", "ncnn finds no Vulkan device", "Install your GPU's Vulkan driver, or use the CPU."
+        )
+    return ncnn.get_gpu_info(ncnn.get_default_gpu_index()).device_name()
