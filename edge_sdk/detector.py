@@ -66,9 +66,20 @@ class Detector:
         return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
 
 
-def load(bundle: str | os.PathLike[str], threads: int | None = None, device: str = "cpu") -> Detector:
-    """Open a bundle with the engine that its manifest names. `device` is used or refused, never replaced."""
+def load(
+    bundle: str | os.PathLike[str], threads: int | None = None, device: str = "cpu", stem: str | None = None
+) -> Detector:
+    """Open a bundle with the engine that its manifest names.
+
+    `stem="opencl"` or `"cuda"` moves preprocessing and the Focus stem to the GPU. A device that is asked for is used or
+    refused, never replaced.
+    """
     opened = open_bundle(bundle)
     manifest = opened.manifest
-    engine = open_engine(manifest.engine, opened.path, manifest.network, threads, device)
-    return Detector(opened, engine, partial(letterbox, spec=manifest.input))
+    front_end: FrontEnd = partial(letterbox, spec=manifest.input)
+    network = manifest.network
+    if stem is not None:
+        from edge_sdk.runtimes.stems import open_stem
+
+        front_end, network = open_stem(stem, opened)
+    return Detector(opened, open_engine(manifest.engine, opened.path, network, threads, device), front_end)

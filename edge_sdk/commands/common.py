@@ -34,6 +34,7 @@ def run_command(
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="cpu (default), vulkan (ncnn), cuda or tensorrt (ONNX)")
     parser.add_argument("--threads", type=int, help="CPU threads (default: every usable core)")
+    parser.add_argument("--stem", choices=("opencl", "cuda"), help="run preprocessing and the Focus stem on the GPU")
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
