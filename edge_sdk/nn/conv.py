@@ -11,12 +11,21 @@ class Conv(nn.Module):
     def __init__(self, c1: int, c2: int, k: int = 1, s: int = 1, *, g: int = 1, d: int = 1) -> None:
         super().__init__()
         check_groups("Conv", g, input=c1, output=c2)
-        self.conv = nn.Conv2d(c1, c2, k, s, d * (k - 1) // 2, dilation=d, groups=g, bias=False)
+        self.conv = nn.Conv2d(c1, c2, k, s, same_padding(k, d, s), dilation=d, groups=g, bias=False)
         self.bn: nn.Module = nn.BatchNorm2d(c2)
         self.act: nn.Module = nn.SiLU()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(self.bn(self.conv(x)))
+
+
+def same_padding(k: int, d: int = 1, s: int = 1) -> int:
+    """The padding that makes the output the input's size over the stride."""
+    if min(k, d, s) < 1:
+        raise EdgeError("Conv", f"the kernel is {k}, the dilation {d} and the stride {s}", "Make each 1 or more.")
+    if s == 1 and d * (k - 1) % 2:
+        raise EdgeError("Conv", f"no padding lets a {k}x{k} kernel keep the input's size", "Use an odd kernel size.")
+    return d * (k - 1) // 2
 
 
 def check_groups(block: str, groups: int, **channels: int) -> None:

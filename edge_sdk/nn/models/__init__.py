@@ -1,0 +1,1 @@
+"""Model YAMLs for Ultralytics, which finds them by name after `edge_sdk.nn.register()`."""
