@@ -132,7 +132,7 @@ def _median(values: Sequence[float | None]) -> float | None:
 def _rails(recordings: Sequence[Recording], spans: Sequence[Span]) -> dict[str, float]:
     means: dict[str, list[tuple[float, float]]] = {}
     for recording, span in zip(recordings, spans, strict=True):
-        for name, series in recording.sensors.rails_w.items():
+        for name, series in list(recording.sensors.rails_w.items()):
             if (watts := time_average(series, span)) is not None:
                 means.setdefault(name, []).append((watts, span[1] - span[0]))
     return {

@@ -1,5 +1,6 @@
 """Energy: timestamped power, integrated over the very frames that were timed."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,13 +13,14 @@ _MIN_IDLE_READINGS = 3
 _GAP_IN_INTERVALS = 5
 _MAX_GAP_SHARE = 0.2
 _MAX_IDLE_DRIFT = 0.1
-_MAX_NOISE = 0.02
+_MAX_DOUBT = 0.02
 
 
 def within(series: Series, span: Span) -> tuple[np.ndarray, np.ndarray]:
-    times, values = np.asarray(series.time_s, float), np.asarray(series.values, float)
-    inside = (times >= span[0]) & (times <= span[1]) & np.isfinite(values)
-    return times[inside], values[inside]
+    count = len(series.values)  # a sampler may be halfway through adding one more
+    inside = slice(bisect_left(series.time_s, span[0], hi=count), bisect_right(series.time_s, span[1], hi=count))
+    times, values = np.array(series.time_s[inside], float), np.array(series.values[inside], float)
+    return times[np.isfinite(values)], values[np.isfinite(values)]
 
 
 def time_average(series: Series, span: Span) -> float | None:
@@ -55,14 +57,12 @@ def measure_energy(recordings: Sequence[Recording], spans: Sequence[Span]) -> tu
         above_idle = 1000 * (power_w - idle_w) * read_s / frames
     elif idle_w is not None:
         notes.append("Idle power was no lower than the run's, so there is no figure above idle. Stop other programs.")
-    readings = np.concatenate([within(sensors.power_w, span)[1] for sensors, span in blocks])
-    # Differences between neighbours show noise, and are blind to a slow change in the true power.
-    noise = 2 * np.sqrt(np.mean(np.diff(readings) ** 2) / 2 / len(readings)) / power_w
-    if noise > _MAX_NOISE:
-        notes.append(f"Power readings scatter: energy is uncertain by about {noise:.0%}. Give a longer --duration.")
+    doubt = np.linalg.norm([_doubtful_joules(*block) for block in blocks]) / joules
+    if doubt > _MAX_DOUBT:
+        notes.append(f"Power varies between readings: energy is uncertain by about {doubt:.0%}. Run for longer.")
     energy = Energy(
         scope=recordings[0].sensors.scope or "board",
-        samples=len(readings),
+        samples=sum(len(within(sensors.power_w, span)[0]) for sensors, span in blocks),
         power_w=power_w,
         mj_per_frame=1000 * joules / frames,
         frames_per_joule=frames / joules,
@@ -101,6 +101,15 @@ def _unobserved_s(sensors: Sensors, span: Span) -> float:
         return span[1] - span[0]
     gaps = np.diff([span[0], *times, span[1]])
     return float(gaps[gaps > _GAP_IN_INTERVALS * np.median(np.diff(times))].sum())
+
+
+def _doubtful_joules(sensors: Sensors, span: Span) -> float:
+    """Each change of power came at an unknown moment before it was read. For noise, this is two standard errors."""
+    times, values = within(sensors.power_w, span)
+    refresh_s = sensors.refresh_s
+    if refresh_s is None:
+        refresh_s = (span[1] - span[0]) / max(_fresh_readings(sensors, span), 1)
+    return float(np.sqrt(2) * np.linalg.norm(np.diff(values) * np.maximum(np.diff(times), refresh_s)))
 
 
 def _idle_power(recordings: Sequence[Recording]) -> tuple[float | None, list[str]]:

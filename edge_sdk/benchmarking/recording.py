@@ -27,6 +27,10 @@ class Frames(Struct):
     inference_ms: list[float] = field(default_factory=list)
     postprocess_ms: list[float] = field(default_factory=list)
 
+    def extend(self, more: "Frames") -> None:
+        for name in self.__struct_fields__:
+            getattr(self, name).extend(getattr(more, name))
+
 
 class Sensors(Struct, kw_only=True):
     power_w: Series = field(default_factory=Series)  # the total, positive when drawn

@@ -3,9 +3,9 @@
 Every later release must open these files: add fields with defaults, and never rename one or change its meaning.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Scope, Series
@@ -117,7 +117,7 @@ class Result(Struct, kw_only=True):
     power_w: Series  # for charts, on the windows' clock
     temperature_c: Series
     windows: list[Window]
-    blocks: list[Block]
+    blocks: Annotated[list[Block], Meta(min_length=1)]
     versus: Comparison | None = None
     map: float | None = None  # mAP50-95 points on `map_data`
     map_data: str | None = None
@@ -127,4 +127,4 @@ class Result(Struct, kw_only=True):
 class Report(Struct, kw_only=True):
     kind: Literal["edge-bench"] = "edge-bench"
     format: int = FORMAT_VERSION
-    results: list[Result]
+    results: Annotated[list[Result], Meta(min_length=1)]

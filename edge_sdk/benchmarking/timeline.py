@@ -26,7 +26,7 @@ def windows(recordings: Sequence[Recording], spans: Sequence[Span]) -> list[Wind
         sensors = recordings[block].sensors
         frames = within(latencies[block], (part[0], np.nextafter(part[1], -np.inf)))[1]
         throttling = within(sensors.throttling, part)[1]
-        clocks = {name: time_average(series, part) for name, series in sensors.clocks_mhz.items()}
+        clocks = {name: time_average(series, part) for name, series in list(sensors.clocks_mhz.items())}
         window = Window(
             start_s=part[0] + shift,
             end_s=part[1] + shift,
@@ -75,5 +75,5 @@ def _power(sensors: Sensors, span: Span) -> float | None:
 
 
 def _hottest(sensors: Sensors, span: Span) -> float | None:
-    readings = [within(series, span)[1] for series in sensors.temperatures_c.values()]
+    readings = [within(series, span)[1] for series in list(sensors.temperatures_c.values())]
     return max((float(values.max()) for values in readings if len(values)), default=None)
