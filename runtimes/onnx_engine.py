@@ -1,6 +1,8 @@
 """ONNX Runtime."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,23 +15,35 @@ ort = require("onnxruntime", "onnx")
 
 
 class OnnxEngine:
-    DEVICES = ("cpu",)
+    DEVICES = ("cpu", "cuda", "tensorrt")
 
     def __init__(self, folder: Path, network: Network, threads: int, device: str) -> None:
         self.threads = threads
-        self.provider = "CPUExecutionProvider"
         self._network = network
         self._names = [output.name for output in network.outputs]
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        file = folder / network.files[0]
-        try:
-            self._session = ort.InferenceSession(file, options, providers=[self.provider])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            cause = f"ONNX Runtime {ort.__version__} cannot load it ({first_line(error)})"
-            raise EdgeError(file, cause, "Upgrade onnxruntime, or convert the model again.") from error
+        self._run: Callable[[np.ndarray], Sequence[np.ndarray]]
+        if device == "cpu":
+            self.provider = "CPUExecutionProvider"
+            session = open_session(folder / network.files[0], options, [self.provider])
+            self._run = lambda batch: session.run(self._names, {network.input: batch})
+        else:
+            from edge_sdk.runtimes.onnx_gpu import GpuSession
+
+            gpu = GpuSession(folder, network, options, device)
+            self.provider, self._run = gpu.provider, gpu.run
 
     def run(self, array: np.ndarray) -> Tensors:
-        arrays = self._session.run(self._names, {self._network.input: np.ascontiguousarray(array)[None]})
+        arrays = self._run(np.ascontiguousarray(array)[None])
         return {name: in_source_layout(array, self._network) for name, array in zip(self._names, arrays, strict=True)}
+
+
+def open_session(file: Path, options: Any, providers: Sequence[Any]) -> Any:
+    try:
+        # With fallback on, a provider that fails is replaced by the CPU.
+        return ort.InferenceSession(file, options, providers=providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = f"ONNX Runtime {ort.__version__} cannot load it ({first_line(error)})"
+        raise EdgeError(file, cause, "Upgrade onnxruntime, or convert the model again.") from error
