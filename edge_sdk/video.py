@@ -13,6 +13,7 @@ from edge_sdk.errors import EdgeError
 
 _CAMERA = re.compile(r"\d{1,4}|/dev/video\d+|/dev/v4l/.+", re.ASCII)
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
+_URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _PIPELINE = re.compile(r"!\s*appsink\b|\s!\s")
 _DEFAULT_FPS = 30.0
 _TIMEOUT_S = 15
@@ -27,7 +28,7 @@ def is_live(source: str) -> bool:
 
 def without_credentials(source: str) -> str:
     """A live source's name, fit to show. Cameras also take passwords in the path and query, so only the host stays."""
-    if scheme := _STREAM.match(source):
+    if scheme := _URL.match(source):
         rest = source[scheme.end() :]
         # With an @ after the first / or ?, there is no telling a password from a host.
         host = re.match(r"(?:[^/?#]*@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?([/?#][^@]*)?\Z", rest)
