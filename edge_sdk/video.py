@@ -15,6 +15,7 @@ _CAMERA = re.compile(r"\d{1,4}|/dev/video\d+|/dev/v4l/.+", re.ASCII)
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _PIPELINE = re.compile(r"!\s*appsink\b|\s!\s")
+_BGR_SINK = "! videoconvert ! video/x-raw,format=BGR ! appsink"
 _DEFAULT_FPS = 30.0
 _TIMEOUT_S = 15
 
@@ -49,6 +50,8 @@ class Video:
         fps = self._capture.get(cv2.CAP_PROP_FPS)
         self.fps = fps if 0 < fps <= 1000 else _DEFAULT_FPS  # streams may report 0, or their 90 kHz clock
         count = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        if count > 0 and self.name.lower().startswith(("http:", "https:")):
+            self.live = False  # a file on a web server: it arrives faster than it plays
         self.frame_count = int(count) if count > 0 and not self.live else None
 
         self._changed = threading.Condition()
@@ -71,8 +74,12 @@ class Video:
         if frame is None and not self._closed:
             raise EdgeError(self.name, "it gives no frames", "Check that another program can play it.")
         while frame is not None:
-            yield frame
+            if frame.shape[2:] not in ((3,), (4,)):  # a pipeline's NV12 would pass for a tall gray picture
+                raise EdgeError(self.name, "its frames are not BGR", f"End the pipeline with: {_BGR_SINK}")
+            yield np.ascontiguousarray(frame[..., :3])
             frame = take()
+        if self.live and _CAMERA.fullmatch(self.name) and not self._closed:
+            raise EdgeError(self.name, "the camera stopped sending frames", "Check its connection.")
 
     def close(self) -> None:
         with self._changed:
@@ -131,7 +138,7 @@ def _open_live(source: str, name: str) -> cv2.VideoCapture:
         raise EdgeError(name, "this OpenCV was built without GStreamer", next_step)
     else:
         capture = cv2.VideoCapture(source, cv2.CAP_GSTREAMER)
-        next_step = "Try it with gst-launch-1.0, and end it with: ! videoconvert ! video/x-raw,format=BGR ! appsink"
+        next_step = f"Try it with gst-launch-1.0, and end it with: {_BGR_SINK}"
     if not capture.isOpened():
         raise EdgeError(name, "it cannot be opened", next_step)
     return capture

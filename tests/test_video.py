@@ -1,6 +1,7 @@
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ def number_of(frame):
 
 
 @pytest.fixture
-def camera():
+def camera(clip_file):
     """A Motion JPEG camera on this machine. It sends 100 frames, or at /stalls 30 and then nothing."""
     done = threading.Event()
 
@@ -28,6 +29,10 @@ def camera():
             if "refuses" in self.path:
                 return self.send_error(401)
             self.send_response(200)
+            if self.path == "/clip.avi":
+                self.send_header("Content-Length", str(clip_file.stat().st_size))
+                self.end_headers()
+                return self.wfile.write(clip_file.read_bytes())
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()
             for number in range(30 if "stalls" in self.path else 100):
@@ -49,12 +54,17 @@ def camera():
         server.shutdown()
 
 
-def test_a_file_gives_every_frame(tmp_path):
+@pytest.fixture
+def clip_file(tmp_path):
     writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 12, (64, 48))
     for number in range(0, 100, 10):
         writer.write(numbered(number))
     writer.release()
-    file = (tmp_path / "clip.avi").rename(tmp_path / "café ! 12:00.avi")
+    return tmp_path / "clip.avi"
+
+
+def test_a_file_gives_every_frame(clip_file):
+    file = clip_file.rename(clip_file.with_name("café ! 12:00.avi"))
     with Video(str(file)) as clip:
         assert (clip.fps, clip.frame_count, clip.live) == (12, 10, False)
         assert [number_of(frame) for frame in clip] == pytest.approx(range(0, 100, 10), abs=1)
@@ -75,6 +85,20 @@ def test_a_slow_reader_gets_the_newest_frame_and_never_a_backlog(camera):
         first = number_of(next(frames))
         live._reader.join(30)  # the camera sends everything else meanwhile
         assert [first, *map(number_of, frames)] in ([first, 99], [99])
+
+
+def test_a_file_on_a_web_server_gives_every_frame(camera):
+    with Video(f"http://{camera}/clip.avi") as clip:
+        assert (clip.live, clip.frame_count, len(list(clip))) == (False, 10, 10)
+
+
+@pytest.mark.parametrize(("frame", "cause"), [(numbered(1), "stopped sending"), (numbered(1)[..., 0], "not BGR")])
+def test_a_camera_that_is_unplugged_or_sends_raw_planes_is_reported(monkeypatch, frame, cause):
+    reads = iter([(True, frame), (False, None)])
+    device = SimpleNamespace(isOpened=lambda: True, get=lambda _: 0, read=lambda: next(reads), release=lambda: None)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: device)
+    with pytest.raises(EdgeError, match=cause), Video("0") as live:
+        list(live)
 
 
 def test_a_camera_that_stalls_is_reported(camera, monkeypatch):
