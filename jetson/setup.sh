@@ -45,6 +45,9 @@ PYTHON
 
 "$python" - <<'PYTHON'
 import sys
+
+sys.path[:] = filter(None, sys.path)  # check what was installed, not the current folder
+
 from importlib.util import find_spec
 
 import cv2
