@@ -27,7 +27,8 @@ class OnnxEngine:
         self._run: Callable[[np.ndarray], Sequence[np.ndarray]]
         if device == "cpu":
             self.provider = "CPUExecutionProvider"
-            session = open_session(folder / network.files[0], options, [self.provider])
+            next_step = "Upgrade onnxruntime, or convert the model again."
+            session = open_session(folder / network.files[0], options, [self.provider], next_step)
             self._run = lambda batch: session.run(self._names, {network.input: batch})
         else:
             from edge_sdk.runtimes.onnx_gpu import GpuSession
@@ -40,10 +41,10 @@ class OnnxEngine:
         return {name: in_source_layout(array, self._network) for name, array in zip(self._names, arrays, strict=True)}
 
 
-def open_session(file: Path, options: Any, providers: Sequence[Any]) -> Any:
+def open_session(file: Path, options: Any, providers: Sequence[Any], next_step: str) -> Any:
     try:
         # With fallback on, a provider that fails is replaced by the CPU.
         return ort.InferenceSession(file, options, providers=providers, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         cause = f"ONNX Runtime {ort.__version__} cannot load it ({first_line(error)})"
-        raise EdgeError(file, cause, "Upgrade onnxruntime, or convert the model again.") from error
+        raise EdgeError(file, cause, next_step) from error

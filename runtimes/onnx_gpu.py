@@ -75,7 +75,7 @@ class GpuSession:
 
     def _start(self, file: Path, options: Any, providers: list[Any], manifest: Manifest) -> str:
         """Open the session, run a blank input, and name the providers that did the work."""
-        self._session = open_session(file, options, providers)
+        self._session = open_session(file, options, providers, _INSTALL)
         try:
             if self._wanted not in self._session.get_providers():
                 raise EdgeError(self._place, f"{self._wanted} did not start: it lacks a GPU or a library", _INSTALL)
