@@ -35,12 +35,12 @@ def overview(results: Sequence[Result]) -> Table:
         "  postprocess": lambda r: _percentiles(r.latency.postprocess),
         "Frames per second": lambda r: f"{r.fps:.1f}" + (f" (set to {r.plan.fps:g})" if r.plan.fps else ""),
         "Peak memory, MB": lambda r: _number(r.peak_memory_mb, 0),
-        "Power, W": lambda r: r.energy and f"{r.energy.power_w:.2f} ({_SCOPES[r.energy.scope]})",
-        "  idle": lambda r: r.energy and _number(r.energy.idle_w, 2),
-        "  samples": lambda r: r.energy and str(r.energy.samples),
-        "mJ per frame": lambda r: r.energy and _number(r.energy.mj_per_frame),
-        "  above idle": lambda r: r.energy and _number(r.energy.mj_above_idle),
-        "Frames per joule": lambda r: r.energy and _number(r.energy.frames_per_joule),
+        "Power, W": lambda r: f"{r.energy.power_w:.2f} ({_SCOPES[r.energy.scope]})" if r.energy else None,
+        "  idle": lambda r: _number(r.energy.idle_w, 2) if r.energy else None,
+        "  samples": lambda r: str(r.energy.samples) if r.energy else None,
+        "mJ per frame": lambda r: _number(r.energy.mj_per_frame) if r.energy else None,
+        "  above idle": lambda r: _number(r.energy.mj_above_idle) if r.energy else None,
+        "Frames per joule": lambda r: _number(r.energy.frames_per_joule) if r.energy else None,
         "Rails, W": lambda r: (
             None if r.energy else ", ".join(f"{n} {w:.2f}" for n, w in r.rails_w.items() if w >= 0.005)
         ),
