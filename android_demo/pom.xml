@@ -1,0 +1,94 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- What `make apk` fetches. It builds nothing, and takes its versions from gradle.properties. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>dev.edgesdk</groupId>
+  <artifactId>edge-demo-libraries</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <dependencies>
+    <!-- Not packaged: Android 10 to compile against, and ONNX Runtime for running the core on a desktop. -->
+    <dependency>
+      <groupId>org.robolectric</groupId>
+      <artifactId>android-all</artifactId>
+      <version>10-robolectric-5803371</version>
+    </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>${onnxruntimeDesktopVersion}</version>
+    </dependency>
+
+    <!-- Android libraries name their own dependencies as jars, which do not exist, so each is listed here. -->
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>${gsonVersion}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite</artifactId>
+      <version>${tfliteVersion}</version>
+      <type>aar</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite-api</artifactId>
+      <version>${tfliteVersion}</version>
+      <type>aar</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite-gpu</artifactId>
+      <version>${tfliteVersion}</version>
+      <type>aar</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite-gpu-api</artifactId>
+      <version>${tfliteGpuApiVersion}</version>
+      <type>aar</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+
+  <profiles>
+    <profile>
+      <id>cpu</id>
+      <activation><property><name>!qnn</name></property></activation>
+      <dependencies>
+        <dependency>
+          <groupId>com.microsoft.onnxruntime</groupId>
+          <artifactId>onnxruntime-android</artifactId>
+          <version>${onnxruntimeVersion}</version>
+          <type>aar</type>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>qnn</id>
+      <activation><property><name>qnn</name></property></activation>
+      <dependencies>
+        <dependency>
+          <groupId>com.microsoft.onnxruntime</groupId>
+          <artifactId>onnxruntime-android-qnn</artifactId>
+          <version>${onnxruntimeQnnVersion}</version>
+          <type>aar</type>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>com.qualcomm.qti</groupId>
+          <artifactId>qnn-runtime</artifactId>
+          <version>${qnnRuntimeVersion}</version>
+          <type>aar</type>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>

@@ -1,0 +1,1 @@
+"""Builds the Android app without Gradle: `python -m android_demo.tools`."""
