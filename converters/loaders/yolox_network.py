@@ -111,7 +111,9 @@ class DecoupledHead(nn.Module):
         super().__init__()
 
         def towers() -> nn.ModuleList:
-            return nn.ModuleList(nn.Sequential(*(conv3x3(width, width, 1, depthwise) for _ in range(2))) for _ in inputs)
+            return nn.ModuleList(
+                nn.Sequential(*(conv3x3(width, width, 1, depthwise) for _ in range(2))) for _ in inputs
+            )
 
         def predictors(outputs: int) -> nn.ModuleList:
             return nn.ModuleList(nn.Conv2d(width, outputs, 1) for _ in inputs)

@@ -1,0 +1,50 @@
+"""Head descriptions, and their check against a model's own decoding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_sdk.decoding import Slots, Tensors, boxes, class_scores
+from edge_sdk.manifest import Head, Level
+
+
+def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:
+    sizes = tuple((round(width, 3), round(height, 3)) for width, height in anchors)
+    return Level(stride, f"box{stride}", f"classes{stride}", f"objectness{stride}" if objectness else None, sizes)
+
+
+def anchor_channels(level: Level, class_count: int) -> dict[str, tuple[int, ...]]:
+    """YOLOv5 predicts everything with one convolution. Apart, boxes and scores can each have their own int8 scale."""
+    table = np.arange(len(level.anchors) * (5 + class_count)).reshape(len(level.anchors), -1)
+    parts = {level.box: table[:, :4], str(level.objectness): table[:, 4], level.classes: table[:, 5:]}
+    return {name: tuple(part.ravel().tolist()) for name, part in parts.items()}
+
+
+def decode_all(outputs: Tensors, head: Head) -> tuple[np.ndarray, np.ndarray]:
+    """Corners and class scores of every prediction, in the order that the trainers use."""
+    corners, scores = [], []
+    for level in head.levels:
+        cells = int(np.prod(outputs[level.box].shape[2:]))
+        slots = Slots(*np.divmod(np.arange(cells * (len(level.anchors) or 1)), cells))
+        corners.append(boxes(outputs, head.coding, level, slots))
+        scores.append(class_scores(outputs, level, slots))
+    return np.concatenate(corners), np.concatenate(scores)
+
+
+def decodes_alike(outputs: Tensors, head: Head, decoded: np.ndarray) -> bool:
+    """Whether a model's own decoded output holds the boxes and scores that we get from its logits."""
+    corners, scores = decode_all(outputs, head)
+    rows = decoded[0].T if decoded.shape[2] == len(corners) != decoded.shape[1] else decoded[0]
+    if len(rows) == len(corners) and rows.shape[1] == 4 + bool(head.levels[0].objectness) + scores.shape[1]:
+        own_scores = rows[:, 5:] * rows[:, 4:5] if head.levels[0].objectness else rows[:, 4:]
+        centred = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
+        return _close(own_scores, scores, 1e-3) and any(_close(rows[:, :4], ours, 0.1) for ours in (centred, corners))
+    # An end-to-end model returns only its best rows: corners, score, class.
+    if rows.shape[1] != 6 or not 0 <= rows[0, 5] < scores.shape[1]:
+        return False
+    same_box = np.abs(corners - rows[0, :4]).max(axis=1) < 0.1
+    return bool((np.abs(scores[same_box, int(rows[0, 5])] - rows[0, 4]) < 1e-3).any())
+
+
+def _close(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
+    return np.allclose(first, second, rtol=1e-3, atol=tolerance)
