@@ -1,0 +1,109 @@
+"""Slicing and reordering channels costs a copy. These rules move it into convolution weights."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.graph.expansions import channel_range, pointwise
+
+ACTIVATIONS = ("Silu", "Relu", "LeakyRelu", "HardSwish", "HardSigmoid", "Mish", "Gelu", "Sigmoid", "Tanh", "Clip")
+_MIN_RUN = 8
+
+
+def select_channels(graph: Graph, node: Node) -> Node | None:
+    """Give every way of picking channels of a feature map one op."""
+    if node.op not in ("Slice", "Gather") or len(shape := graph.shape(node.inputs[0])) != 4:
+        return None
+    if node.op == "Slice" and node["axes"] == (1,):
+        picked = np.arange(shape[1])[node["starts"][0] : node["ends"][0] : node["steps"][0]]
+    elif node.op == "Gather" and node["axis"] == 1 and np.ndim(indices := graph.value(node.inputs[1])) == 1:
+        picked = np.arange(shape[1])[indices]
+    else:
+        return None
+    return node.derive("Channels", node.inputs[0], indices=tuple(picked.tolist()))
+
+
+def merge_selections(graph: Graph, node: Node) -> Node | str | None:
+    """Drop a selection of everything, and turn a selection of a selection into one."""
+    if node.op != "Channels":
+        return None
+    if channel_range(node) == (0, graph.shape(node.inputs[0])[1]):
+        return node.inputs[0]
+    inner = graph.producer(node.inputs[0], "Channels")
+    return inner.edited(indices=tuple(inner["indices"][index] for index in node["indices"])) if inner else None
+
+
+def join_selections(graph: Graph, node: Node) -> Node | str | None:
+    """Neighbours in a concatenation that pick from one tensor become one pick, if it is contiguous or Focus."""
+    if node.op != "Concat" or node["axis"] != 1:
+        return None
+    if len(node.inputs) == 1:
+        return node.inputs[0]
+    for position, names in enumerate(pairwise(node.inputs)):
+        left, right = (graph.producer(name, "Channels") for name in names)
+        if left and right and left.inputs == right.inputs:
+            joined = left.edited(indices=left["indices"] + right["indices"])
+            if channel_range(joined) or graph.producer(left.inputs[0], "SpaceToDepth"):
+                return node.edited(*node.inputs[:position], joined, *node.inputs[position + 2 :])
+    return None
+
+
+def separate_runs(graph: Graph, node: Node) -> Node | None:
+    """A pick of a few long runs, such as the values of each attention head, is a concatenation of slices."""
+    if node.op != "Channels" or graph.producer(node.inputs[0], "SpaceToDepth"):
+        return None
+    indices = np.array(node["indices"])
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)
+    wanted = {other["indices"] for other in graph.consumers(node.inputs[0]) if other.op == "Channels"}
+    if len(runs) == 1 or not all(len(run) >= _MIN_RUN and tuple(run.tolist()) in wanted for run in runs):
+        return None
+    return node.derive("Concat", *(node.edited(indices=tuple(run.tolist())) for run in runs), axis=1)
+
+
+def fold_selection_into_reader(graph: Graph, node: Node) -> Node | None:
+    """A convolution of reordered channels is one with reordered weights. Picking fewer would add work, Focus aside."""
+    pick = graph.producer(node.inputs[0], "Channels") if node.op == "Conv" else None
+    if pick is None:
+        return None
+    available = graph.shape(pick.inputs[0])[1]
+    is_focus = graph.producer(pick.inputs[0], "SpaceToDepth") and available <= 16
+    if not is_focus and (node["group"] != 1 or len(pick["indices"]) < available):
+        return None
+    dense = dense_weight(node["weight"], node["group"])
+    weight = np.zeros((len(dense), available, *dense.shape[2:]), np.float32)
+    np.add.at(weight, (slice(None), list(pick["indices"])), dense)
+    return node.edited(pick.inputs[0], weight=weight, group=1)
+
+
+def split_convolution(graph: Graph, node: Node) -> Node | None:
+    """When only disjoint picks read a convolution (through its activation), each gets a convolution of its own."""
+    if node.op != "Channels" or graph.is_output(source := node.inputs[0]):
+        return None
+    activation = graph.producer(source, *ACTIVATIONS)
+    conv = graph.private_producer(activation.inputs[0], "Conv") if activation else graph.producer(source, "Conv")
+    readers = graph.consumers(source)
+    if conv is None or conv["group"] != 1 or any(reader.op != "Channels" for reader in readers):
+        return None
+    if sum(len(reader["indices"]) for reader in readers) > len(conv["weight"]):
+        return None
+    rows = list(node["indices"])
+    part = conv.edited(weight=conv["weight"][rows], bias=conv["bias"][rows])
+    return activation.edited(part) if activation else part
+
+
+def selection_as_convolution(graph: Graph, node: Node) -> Node | None:
+    """For engines with no gather: a scattered pick is a 1x1 convolution of zeros and ones."""
+    if node.op != "Channels" or channel_range(node):
+        return None
+    return pointwise(node, node.inputs[0], np.eye(graph.shape(node.inputs[0])[1])[list(node["indices"])])
+
+
+def dense_weight(weight: np.ndarray, groups: int) -> np.ndarray:
+    """A grouped convolution's weights as an ordinary one's."""
+    outputs, inputs = len(weight) // groups, weight.shape[1]
+    dense = np.zeros((len(weight), inputs * groups, *weight.shape[2:]), np.float32)
+    for group in range(groups):
+        rows = slice(group * outputs, (group + 1) * outputs)
+        dense[rows, group * inputs : (group + 1) * inputs] = weight[rows]
+    return dense
