@@ -1,0 +1,39 @@
+"""ncnn: stock layers only, with int8 convolutions between float activations."""
+
+from edge_sdk.converters.graph import Graph, Node, rewrite
+from edge_sdk.converters.passes.channels import selection_as_convolution
+from edge_sdk.converters.passes.resampling import convolve_before_upsampling
+from edge_sdk.converters.quantization.plan import Scheme
+from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.ncnn.layers import emit, shuffle_groups
+from edge_sdk.converters.targets.ncnn.writer import Writer
+from edge_sdk.manifest import Network
+
+
+def _prepare(graph: Graph) -> Graph:
+    def gather(graph: Graph, node: Node) -> Node | None:
+        return None if shuffle_groups(graph, node) else selection_as_convolution(graph, node)
+
+    return rewrite(graph, [gather, convolve_before_upsampling])
+
+
+def _int8_pays(graph: Graph, conv: Node) -> bool:
+    """With few input channels, as in depthwise layers and stems, quantizing costs more than it saves."""
+    return conv["group"] == 1 and conv["weight"].shape[1] >= 8
+
+
+def _lower(job: Job) -> Network:
+    writer = Writer(job.graph, job.plan)
+    for node in job.graph.nodes:
+        emit(writer, node)
+    writer.save(job.path.with_suffix(".param"), job.path.with_suffix(".bin"))
+    return job.network((".param", ".bin"), "nchw")
+
+
+NCNN = Target(
+    engine="ncnn",
+    scheme=Scheme(end_to_end=False, per_channel_inputs=True, accepts=_int8_pays),
+    lower=_lower,
+    prepare=_prepare,
+    feeds_inner_tensors=True,
+)

@@ -1,0 +1,50 @@
+"""TFLite: a flatbuffer written straight from the graph, NHWC, in ops that XNNPACK and the GPU delegate take."""
+
+import re
+
+from edge_sdk.converters.graph import Graph, Node, rewrite
+from edge_sdk.converters.graph.expansions import expand
+from edge_sdk.converters.passes.channels import selection_as_convolution
+from edge_sdk.converters.passes.resampling import convolve_before_upsampling, repeat_factor, transposed_as_subpixel
+from edge_sdk.converters.quantization.plan import Scheme
+from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.tflite.operators import emit
+from edge_sdk.converters.targets.tflite.rewrites import REWRITES
+from edge_sdk.converters.targets.tflite.tensors import Tensors
+from edge_sdk.errors import require
+from edge_sdk.manifest import Network
+
+
+def _prepare(graph: Graph) -> Graph:
+    graph = expand(graph, keep=("Silu", "Gelu", "Channels"))
+    return rewrite(graph, [selection_as_convolution, transposed_as_subpixel, *REWRITES])
+
+
+def _pins_size(node: Node) -> bool:
+    return node.op == "Resize" and not repeat_factor(node)
+
+
+def _lower(job: Job) -> Network:
+    tensors = Tensors(job)
+    for node in job.graph.nodes:
+        emit(tensors, node)
+    job.path.with_suffix(".tflite").write_bytes(tensors.finish())
+    return job.network((".tflite",), "nhwc")
+
+
+def _gpu_delegate_notes(job: Job) -> list[str]:
+    """Ask LiteRT's own checker what the Android GPU delegate would reject."""
+    analyzer = require("ai_edge_litert._pywrap_analyzer_wrapper", "tflite")
+    report = analyzer.ModelAnalyzer(str(job.path.with_suffix(".tflite")), False, True)
+    rejected = re.findall(r"Op#\d+ (\w+)\(.*\nGPU COMPATIBILITY WARNING: (.*)", report)
+    return [f"Android's GPU delegate will leave {op} to the CPU: {reason}" for op, reason in dict(rejected).items()]
+
+
+TFLITE = Target(
+    engine="litert",
+    scheme=Scheme(end_to_end=True),
+    lower=_lower,
+    prepare=_prepare,
+    pins_size=_pins_size,
+    finish=_gpu_delegate_notes,
+)
