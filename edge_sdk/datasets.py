@@ -179,7 +179,9 @@ def _load_coco(file: Path, images: Path | None) -> Dataset:
         for image in coco["images"]:
             rows = np.array(labels[image["id"]], np.float64).reshape(-1, 7)
             xyxy = rows[:, :4] / ([image["width"], image["height"]] * 2)
-            samples.append(Sample(folder / image["file_name"], xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6]))
+            samples.append(
+                Sample(folder / image["file_name"], xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6])
+            )
         return Dataset(file, tuple(str(category["name"]) for category in categories), samples)
     except (LookupError, TypeError, ValueError) as error:
         cause = f"this is not a COCO detection file ({type(error).__name__}: {error})"

@@ -31,7 +31,7 @@ class Detector:
         self.bundle = bundle
         self.engine = engine
         self.names = dict(enumerate(bundle.manifest.names))
-        self._front_end = front_end
+        self.front_end = front_end
 
     def __call__(self, image: ImageLike, conf: float = 0.25, iou: float = 0.7, max_det: int = 300) -> Any:
         array, geometry = self.preprocess(image)
@@ -48,7 +48,7 @@ class Detector:
                 yield self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
 
     def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
-        return self._front_end(as_bgr(image))
+        return self.front_end(as_bgr(image))
 
     def postprocess(
         self, outputs: Tensors, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300

@@ -44,6 +44,10 @@ class Head(Struct, frozen=True):
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)]
     nms: bool = True
 
+    @property
+    def score_outputs(self) -> list[str]:
+        return [name for level in self.levels for name in (level.classes, level.objectness) if name]
+
 
 class Output(Struct, frozen=True):
     name: str
@@ -115,8 +119,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...]
     network: Network
     stem: Stem | None = None
-    files: dict[FileName, str] = {}  # noqa: RUF012 (msgspec copies it)  SHA-256 of every other file
-    tools: dict[str, str] = {}  # noqa: RUF012
+    files: dict[FileName, str] = {}
+    tools: dict[str, str] = {}
     notes: tuple[str, ...] = ()
     verification: Verification | None = None
     layers: tuple[Layer, ...] = ()

@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -35,15 +35,19 @@ def open_engine(
 ) -> Engine:
     if threads is not None and threads < 1:
         raise EdgeError(f"threads={threads}", "an engine needs a thread", "Give 1 or more, or leave it out.")
-    module, class_name = _ENGINES[name]
-    engine_class = getattr(import_module(f"edge_sdk.runtimes.{module}"), class_name)
-    if device not in engine_class.DEVICES:
+    kind = engine_class(name)
+    if device not in kind.DEVICES:
         raise EdgeError(
             f"device {device!r}",
             f"{name} bundles cannot run on it",
-            f"Choose {' or '.join(engine_class.DEVICES)}, or convert the model for another target.",
+            f"Choose {' or '.join(kind.DEVICES)}, or convert the model for another target.",
         )
-    return engine_class(folder, network, threads or usable_cores(), device)
+    return kind(folder, network, threads or usable_cores(), device)
+
+
+def engine_class(name: EngineName) -> Any:
+    module, class_name = _ENGINES[name]
+    return getattr(import_module(f"edge_sdk.runtimes.{module}"), class_name)
 
 
 def usable_cores() -> int:

@@ -1,7 +1,9 @@
 """ncnn, on the CPU or on Vulkan."""
 
+import os
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,21 @@ from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError, require
 from edge_sdk.manifest import Network
 
-ncnn = require("ncnn", "ncnn")
+
+def _import_ncnn() -> Any:
+    """By default ncnn's OpenMP threads spin for milliseconds at each layer's end. If anything else needs a core, such
+    as a video decoder, they starve each other and a frame takes up to 50 times as long. The setting is read on loading.
+    """
+    if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
+        return require("ncnn", "ncnn")
+    os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        return require("ncnn", "ncnn")
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]
+
+
+ncnn = _import_ncnn()
 
 
 class NcnnEngine:
@@ -38,7 +54,8 @@ class NcnnEngine:
             for output in self._network.outputs:
                 status, mat = extractor.extract(output.name)
                 self._check(status, f"compute {output.name}")
-                outputs[output.name] = np.array(mat)[None]
+                tensor = np.array(mat)
+                outputs[output.name] = tensor[None] if tensor.ndim < len(output.shape) else tensor
         return outputs
 
     def _check(self, status: int, action: str) -> None:

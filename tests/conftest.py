@@ -1,7 +1,12 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+import edge_sdk
+from edge_sdk.demo import WEIGHTS
+from edge_sdk.demo.scenes import write_dataset
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -18,3 +23,34 @@ def shared():
     if not (SHARED / "models").is_dir():
         skip_unless_ci("needs the trained models and COCO images in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """The data.yaml of a small generated dataset that the demo model was trained for."""
+    return write_dataset(tmp_path_factory.mktemp("scenes"), train=24, val=16)
+
+
+@pytest.fixture(scope="session")
+def demo_bundle(tmp_path_factory, scenes):
+    """Bundles of the project's own Focus detector, each converted once. Tests must not change them."""
+
+    @cache
+    def convert(target, precision):
+        calib = scenes.parent / "images" / "train" if precision == "int8" else None
+        return edge_sdk.convert(
+            WEIGHTS, target, calib, tmp_path_factory.mktemp(f"{target}-{precision}"), precision=precision
+        )
+
+    return lambda target, precision="fp16": convert(target, precision)
+
+
+@pytest.fixture(scope="session")
+def shared_bundle(tmp_path_factory, shared):
+    @cache
+    def convert(file_name, target, precision):
+        calib = shared / "coco" / "images" / "train" if precision == "int8" else None
+        output = tmp_path_factory.mktemp(f"{target}-{precision}")
+        return edge_sdk.convert(shared / "models" / file_name, target, calib, output, precision=precision)
+
+    return lambda file_name, target, precision="fp32": convert(file_name, target, precision)

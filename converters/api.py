@@ -1,0 +1,89 @@
+"""`edge_sdk.convert`: checks its options first, so that a typo costs no time."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from edge_sdk.converters.destination import replaceable_files
+from edge_sdk.errors import EdgeError, require
+from edge_sdk.manifest import Precision
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Any
+    source_name: str
+    target: str
+    calib: Path | None
+    output: Path
+    precision: Precision
+    max_drop: float
+    imgsz: int | str | tuple[int, int] | None
+    nms_free: bool
+    focus: str | None
+    code: Path | None
+    names: Path | Sequence[str] | None
+    pixels: str | None
+
+
+def convert(
+    model: Any,
+    target: str = "ncnn",
+    calib: PathLike | None = None,
+    output: PathLike | None = None,
+    *,
+    precision: Precision | None = None,
+    max_drop: float = 1.0,
+    imgsz: int | str | tuple[int, int] | None = None,
+    nms_free: bool = False,
+    focus: str | None = None,
+    code: PathLike | None = None,
+    names: PathLike | Sequence[str] | None = None,
+    pixels: str | None = None,
+) -> Path:
+    """Convert a checkpoint, an ONNX file or an `nn.Module` into a verified bundle, and return the bundle's folder.
+
+    The options are those of `edge-convert`. With `calib` the default precision is int8; without, fp16.
+    """
+    precision = precision or ("fp16" if calib is None else "int8")
+    _check_choice("precision", precision, get_args(Precision))
+    _check_choice("focus", focus, ("fold", "slice"))
+    _check_choice("pixels", pixels, ("rgb01", "bgr255", "imagenet"))
+    if precision == "int8" and calib is None:
+        raise EdgeError("--precision int8", "int8 needs images to calibrate on", "Give a folder of them with --calib.")
+    if not 0 <= max_drop <= 100:
+        raise EdgeError(f"--max-drop {max_drop}", "this is not a number of mAP points", "Give 0 to 100.")
+    source_name = Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
+    folder = Path(f"{Path(source_name).stem}-{target}" if output is None else output)
+    replaceable_files(folder)
+
+    for module in ("onnx", "onnxruntime"):
+        require(module, "convert")
+    from edge_sdk.converters.pipeline import run
+
+    request = Request(
+        model=model,
+        source_name=source_name,
+        target=target,
+        calib=None if calib is None else Path(calib),
+        output=folder,
+        precision=precision,
+        max_drop=max_drop,
+        imgsz=imgsz,
+        nms_free=nms_free,
+        focus=focus,
+        code=None if code is None else Path(code),
+        names=Path(names) if isinstance(names, str | os.PathLike) else names,
+        pixels=pixels,
+    )
+    run(request)
+    return folder
+
+
+def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise EdgeError(f"{option}={value!r}", "there is no such choice", f"Choose one of {', '.join(choices)}.")

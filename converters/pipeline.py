@@ -1,0 +1,107 @@
+"""The steps of a conversion, in order."""
+
+import platform
+import tempfile
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge_sdk.converters.api import Request
+from edge_sdk.converters.destination import publish, seal
+from edge_sdk.converters.loaders import load_source
+from edge_sdk.converters.names import class_names
+from edge_sdk.converters.probes import probe_image
+from edge_sdk.converters.quantization.images import ImageSample, sample_images
+from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.quantization.planner import plan_precision
+from edge_sdk.converters.sizing import export_sized, other_size, requested_input
+from edge_sdk.converters.source import PIXEL_FORMATS, Source
+from edge_sdk.converters.stem import choose_focus_form, write_gpu_stem
+from edge_sdk.converters.targets import get_target
+from edge_sdk.converters.targets.base import Target
+from edge_sdk.converters.verification import source_runner, verify
+from edge_sdk.converters.workbench import Workbench, median_ms
+from edge_sdk.images import read_image
+from edge_sdk.letterbox import letterbox
+from edge_sdk.manifest import Input, Verification
+from edge_sdk.progress import say
+from edge_sdk.runtimes import engine_class
+
+_TOOLS = ("edge-sdk", "torch", "ultralytics", "onnx", "onnxruntime", "ncnn", "ai-edge-litert")
+
+
+def run(request: Request) -> None:
+    target = get_target(request.target)
+    engine_class(target.engine)  # a missing extra is named before any work
+    sample = sample_images(request.calib) if request.calib else None
+    say(f"Loading {request.source_name}")
+    source = load_source(request.model, request.code, request.nms_free)
+    if request.pixels:
+        source = replace(source, pixel_format=PIXEL_FORMATS[request.pixels])
+    say("Exporting and optimising the graph")
+    folded, notes = prepare(request, source, target)
+    run_source = source_runner(source, folded.graph)
+    probes = _probes(folded.input, sample)
+    expected = [run_source(pixels) for pixels in probes]
+
+    # First in float and in a child, so that a wrong layer shows clearly and a crash cannot take this process down.
+    say(f"Checking the graph in {target.engine}")
+    with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
+        verify(folded, Plan(), folded.lower(Plan(), Path(scratch)), Path(scratch), probes, expected)
+    bench = choose_focus_form(folded, request.focus)
+    outcome = plan_precision(bench, request.precision, sample, request.max_drop)
+    plan = outcome.plan
+    if request.precision == "int8" and not plan.convs:
+        notes.append(f"No layer could go to int8 within --max-drop {request.max_drop:g}, so the bundle is fp16.")
+    if plan.pinned:
+        notes.append(
+            f"{len(plan.pinned)} layers would overflow FP16 and stay in FP32. Run it without FP16 on a GPU or NPU."
+        )
+
+    say("Writing and verifying the bundle")
+    with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
+        folder = Path(scratch)
+        manifest, job = bench.lower(plan, folder), bench.job(plan, folder)
+        checks = verify(bench, plan, manifest, folder, probes, expected)
+        times = median_ms([bench.engine(plan).run, bench.engine(Plan()).run, run_source], probes[0])
+        verification = Verification(
+            checks, platform.machine(), times[0], times[1], times[2], outcome.agreement, outcome.accuracy
+        )
+        stem = write_gpu_stem(folded, job, manifest.network)
+        notes += target.finish(job)
+        seal(
+            folder,
+            msgspec.structs.replace(
+                manifest, stem=stem, tools=_versions(), notes=tuple(notes), verification=verification
+            ),
+        )
+        publish(folder, request.output)
+
+
+def prepare(request: Request, source: Source, target: Target) -> tuple[Workbench, list[str]]:
+    sized = export_sized(source, requested_input(source.input, request.imgsz), target)
+    graph, head = target.prepare(sized.graph), source.head
+    if head:
+        level = head.levels[0]
+        count = graph.shape(graph.outputs[level.classes])[1] // (len(level.anchors) or 1)
+    else:
+        count = graph.shape(next(iter(graph.outputs.values())))[-1] if request.names else 0
+    names = class_names(request.names, source.names, count)
+    return Workbench(request.source_name, request.target, target, graph, sized.input, head, names), sized.notes
+
+
+def _probes(spec: Input, sample: ImageSample | None) -> list[np.ndarray]:
+    """Two inputs, of two shapes where the size is free: the user's own pictures if there are any."""
+    sizes = [(spec.height, spec.width), (spec.height, spec.width) if spec.fixed else other_size(spec)]
+    if sample is None:
+        return [probe_image(*size, spec.channels, seed) for seed, size in enumerate(sizes)]
+    shapes = [msgspec.structs.replace(spec, height=height, width=width, fixed=True) for height, width in sizes]
+    files = (sample.held_out[0], sample.held_out[-1])
+    return [letterbox(read_image(file), shape)[0] for file, shape in zip(files, shapes, strict=True)]
+
+
+def _versions() -> dict[str, str]:
+    return {name: found.version for name in _TOOLS for found in metadata.distributions(name=name)}

@@ -1,0 +1,1 @@
+"""Choosing a precision for each layer, from a sample of the user's images."""

@@ -1,0 +1,74 @@
+"""A bounded, seeded sample of the user's images: some to calibrate on, and others to judge the result."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_sdk.datasets import YAML_SUFFIXES, Dataset, DataYaml
+from edge_sdk.errors import EdgeError
+from edge_sdk.images import find_files, read_image
+from edge_sdk.letterbox import letterbox
+from edge_sdk.manifest import Input
+from edge_sdk.progress import say, track
+
+CALIBRATION_IMAGES = 48
+HELD_OUT_IMAGES = 32
+LABELLED_IMAGES = 128
+
+
+@dataclass(frozen=True)
+class ImageSample:
+    calibration: list[Path]
+    held_out: list[Path]
+    labelled: Dataset | None  # never among the calibration images
+
+
+def sample_images(calib: Path) -> ImageSample:
+    labelled = None
+    if calib.suffix.lower() in YAML_SUFFIXES:
+        config = DataYaml(calib)
+        pool = config.images("train" if config.has("train") else "val")
+        labelled = _labelled_sample(config, pool)
+        measured = {sample.image for sample in labelled.samples} if labelled else set()
+        pool = [image for image in pool if image not in measured]
+    elif calib.is_dir():
+        pool = find_files(calib)
+    else:
+        raise EdgeError(calib, "this is not a folder or a data.yaml", "Give --calib a folder of typical pictures.")
+    usable = _readable(pool, CALIBRATION_IMAGES + HELD_OUT_IMAGES)
+    if len(usable) < 2:
+        cause = f"it has {len(usable)} readable images, too few to calibrate on some and check on others"
+        raise EdgeError(calib, cause, "Give 50 or more pictures like those that the model will see.")
+    held_out = max(1, len(usable) * HELD_OUT_IMAGES // (CALIBRATION_IMAGES + HELD_OUT_IMAGES))
+    return ImageSample(usable[held_out:], usable[:held_out], labelled)
+
+
+def read_pixels(files: Sequence[Path], spec: Input, description: str) -> Iterator[np.ndarray]:
+    for file in track(files, description):
+        yield letterbox(read_image(file), spec)[0]
+
+
+def _labelled_sample(config: DataYaml, train: list[Path]) -> Dataset | None:
+    if not config.has("val"):
+        return None
+    images = config.images("val")
+    # Where both splits are the same pictures, half of them must remain for calibration.
+    limit = LABELLED_IMAGES if set(train) - set(images) else min(LABELLED_IMAGES, len(images) // 2)
+    dataset = Dataset(config.file, config.names, [config.sample(image) for image in sorted(_readable(images, limit))])
+    return dataset if dataset.has_labels else None
+
+
+def _readable(files: list[Path], count: int) -> list[Path]:
+    chosen: list[Path] = []
+    for file in random.Random(0).sample(files, len(files)):
+        if len(chosen) == count:
+            break
+        try:
+            read_image(file)
+            chosen.append(file)
+        except EdgeError as error:
+            say(f"Skipping {error.place}: {error.cause}.")
+    return chosen

@@ -1,0 +1,139 @@
+"""The mAP points that a plan loses against the float model: measured on labels, or estimated without them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_sdk.datasets import Dataset
+from edge_sdk.decoding import Slots, Tensors, boxes, class_scores, decode, passing_slots
+from edge_sdk.detections import Detections, agreement
+from edge_sdk.evaluation import EVALUATION_CONF, OPERATING_CONF, match_classes, score
+from edge_sdk.images import read_image
+from edge_sdk.letterbox import letterbox
+from edge_sdk.manifest import Head, Input, Level
+
+Run = Callable[[np.ndarray], Tensors]
+
+# Points of mAP50-95 for each unit of mean squared error. `benchmarks/loss_estimate.py` fits and checks them.
+POINTS_PER_SCORE_ERROR = 4.0
+POINTS_PER_BOX_ERROR = 400.0
+_CANDIDATE_CONFS = (0.05, 0.001, 0.0)  # the first that leaves any candidate is used
+_CANDIDATES_PER_LEVEL = 100
+_MAX_SCORE_ERROR, _MAX_BOX_ERROR = 3.0, 0.3  # beyond these a detection is simply lost
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """The float model's likeliest predictions on one level of one image."""
+
+    level: Level
+    slots: Slots
+    class_id: np.ndarray
+    confidence: np.ndarray
+    xyxy: np.ndarray
+
+
+class LossEstimate:
+    """Noise in scores and boxes costs mAP in proportion to its variance, so the estimate adds up over layers."""
+
+    def __init__(self, images: Sequence[np.ndarray], reference: Run, head: Head | None) -> None:
+        self.images = images
+        self._head = head
+        self._raw: list[Tensors] = []
+        self._candidates: list[list[_Candidates]] = []
+        self._detections: list[Detections] = []
+        for pixels in images:
+            outputs = reference(pixels)
+            if head is None:
+                self._raw.append(outputs)
+            else:
+                self._candidates.append(_candidates(outputs, head))
+                self._detections.append(decode(outputs, head, OPERATING_CONF, 0.7, 300))
+
+    def drop(self, run: Run, indices: Sequence[int] | None = None) -> float:
+        indices = indices or range(len(self.images))
+        if self._head is None:  # no mAP exists, so a point is 1% of an output's power
+            return 100 * float(np.mean([worst_error(self._raw[i], run(self.images[i])) ** 2 for i in indices]))
+        return float(self.errors(run, indices) @ (POINTS_PER_SCORE_ERROR, POINTS_PER_BOX_ERROR))
+
+    def errors(self, run: Run, indices: Sequence[int]) -> np.ndarray:
+        """Mean squared errors of score logits and of box sides (as a share of the box), weighted by confidence."""
+        assert self._head
+        total, weight = np.zeros(2), 0.0
+        for index in indices:
+            outputs = run(self.images[index])
+            for expected in self._candidates[index]:
+                scores = class_scores(outputs, expected.level, expected.slots)
+                moved = _logit(scores[np.arange(len(scores)), expected.class_id]) - _logit(expected.confidence)
+                size = np.maximum(np.tile(expected.xyxy[:, 2:] - expected.xyxy[:, :2], 2), 4)
+                shifted = (boxes(outputs, self._head.coding, expected.level, expected.slots) - expected.xyxy) / size
+                # `fmin` also counts a NaN as the worst case.
+                squares = (np.fmin(moved**2, _MAX_SCORE_ERROR**2), np.fmin(shifted**2, _MAX_BOX_ERROR**2).mean(axis=1))
+                total += np.stack(squares) @ expected.confidence
+                weight += expected.confidence.sum()
+        return total / max(weight, 1e-30)
+
+    def busiest(self, count: int) -> list[int]:
+        """The images that say most about the model, for where there is time for only a few."""
+        weights = [-sum(found.confidence.sum() for found in image) for image in self._candidates]
+        return np.argsort(weights or range(len(self.images)), kind="stable")[:count].tolist()
+
+    def agreement(self, run: Run) -> float | None:
+        """The share of the float model's detections that are found again, allowing scores to move a little."""
+        if self._head is None or not any(map(len, self._detections)):
+            return None
+        found = (decode(run(pixels), self._head, OPERATING_CONF / 2, 0.7, 300) for pixels in self.images)
+        return float(np.concatenate([agreement(*pair) for pair in zip(self._detections, found, strict=True)]).mean())
+
+
+class MeasuredLoss:
+    def __init__(self, dataset: Dataset, names: Sequence[str], spec: Input, reference: Run, head: Head) -> None:
+        self._dataset, self._spec, self._head = dataset, spec, head
+        self._class_map = match_classes(names, dataset)
+        self._float_map = self._map(reference)
+
+    def drop(self, run: Run) -> float:
+        return self._float_map - self._map(run)
+
+    def _map(self, run: Run) -> float:
+        detections, sizes = [], []
+        for sample in self._dataset.samples:
+            pixels, geometry = letterbox(read_image(sample.image), self._spec)
+            found = decode(run(pixels), self._head, EVALUATION_CONF, 0.7, 300)
+            detections.append(Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id))
+            sizes.append(geometry.frame)
+        return score(self._dataset, detections, sizes, self._class_map).map
+
+
+def worst_error(expected: Tensors, found: Tensors) -> float:
+    """Over all outputs, the largest root mean square of the difference relative to that of the expected values."""
+    errors = []
+    for name, values in expected.items():
+        if found[name].shape != values.shape or not np.isfinite(found[name]).all():
+            return float("inf")
+        exact = values.astype(np.float64)
+        errors.append(np.sqrt(np.mean((found[name] - exact) ** 2) / max(np.mean(exact**2), 1e-12)))
+    return float(max(errors))
+
+
+def _candidates(outputs: Tensors, head: Head) -> list[_Candidates]:
+    found: list[_Candidates] = []
+    for conf in _CANDIDATE_CONFS:
+        for level in head.levels:
+            slots = passing_slots(outputs, level, conf)
+            scores = class_scores(outputs, level, slots)
+            confidence = scores.max(axis=1)
+            best = np.argsort(-confidence)[: min(_CANDIDATES_PER_LEVEL, int((confidence > conf).sum()))]
+            if best.size:
+                slots = Slots(slots.anchor[best], slots.cell[best])
+                xyxy = boxes(outputs, head.coding, level, slots)
+                found.append(_Candidates(level, slots, scores[best].argmax(axis=1), confidence[best], xyxy))
+        if found:
+            break
+    return found
+
+
+def _logit(score: np.ndarray) -> np.ndarray:
+    bounded = np.clip(score, 1e-4, 0.99)  # among near-certain detections, order hardly matters
+    return np.log(bounded / (1 - bounded))

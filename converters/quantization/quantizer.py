@@ -1,0 +1,118 @@
+"""From a choice of int8 convolutions to a full plan: scales, rounded weights and the ops in between."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.graph.expansions import channel_range
+from edge_sdk.converters.passes.activations import silu
+from edge_sdk.converters.passes.affine import per_weight
+from edge_sdk.converters.passes.focus import focus_convolutions
+from edge_sdk.converters.passes.resampling import repeat_factor
+from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, PIXEL_ENCODING, Encoding, Int8Conv, Plan, Scheme
+from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
+from edge_sdk.converters.quantization.statistics import Statistics
+from edge_sdk.manifest import Head
+
+_EFFECTS: dict[str, Effect] = {"Silu": silu, "Relu": lambda x: np.maximum(x, 0)}
+_COPYING_OPS = ("Concat", "MaxPool", "Resize", "Channels", "Relu")  # their input and output share one encoding
+_SMOOTHING = 0.5  # how much of the spread between channels' ranges moves into the weights
+_CHANNEL_HEADROOM = 1.0
+
+
+class Quantizer:
+    def __init__(self, graph: Graph, statistics: Statistics, scheme: Scheme, base: Plan, head: Head | None) -> None:
+        self._graph, self._statistics, self._scheme, self._base = graph, statistics, scheme, base
+        self._scores = {graph.outputs[name] for name in head.score_outputs} if head else set()
+        self._encoding = cache(self._find_encoding)
+        self._convolution = cache(self._round_convolution)
+        kept_float = base.pinned | {node.name for node in focus_convolutions(graph)}
+        # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
+        self.eligible = [
+            node
+            for node in graph.nodes
+            if node.op == "Conv"
+            and node.name not in kept_float
+            and min(graph.shape(node.name)[2:]) > 1
+            and scheme.accepts(graph, node)
+        ]
+
+    def plan(self, int8: Collection[Node]) -> Plan:
+        if not self._scheme.end_to_end:
+            return replace(self._base, convs={node.name: self._convolution(node, None) for node in int8})
+        integer = self._integer_nodes({node.name for node in int8})
+        encodings = {name: self._encoding(group) for group in self._encoding_groups(integer) for name in group}
+        convs = {node.name: self._convolution(node, encodings[node.inputs[0]].scale) for node in int8}
+        return replace(self._base, convs=convs, integer_nodes=frozenset(integer), encodings=encodings)
+
+    def _integer_nodes(self, integer: set[str]) -> set[str]:
+        """Add the ops whose inputs are all in 8 bits already, and the copies whose readers all want 8 bits."""
+        graph = self._graph
+        capable = [node for node in graph.nodes if self._runs_on_integers(node)]
+        for node in reversed(capable):
+            readers = graph.consumers(node.name)
+            if node.op in _COPYING_OPS and readers and all(reader.name in integer for reader in readers):
+                integer.add(node.name)
+        for node in capable:
+            if integer.issuperset(node.inputs):
+                integer.add(node.name)
+        return integer
+
+    def _runs_on_integers(self, node: Node) -> bool:
+        graph = self._graph
+        if node.name in self._base.pinned or any(name not in self._statistics for name in node.inputs):
+            return False
+        if node.op == "Add":
+            return graph.shape(node.inputs[0]) == graph.shape(node.inputs[1])
+        if node.op == "Channels":
+            return channel_range(node) is not None
+        return node.op in ("Silu", "Relu", "Concat", "MaxPool") or repeat_factor(node) > 0
+
+    def _encoding_groups(self, integer: set[str]) -> set[frozenset[str]]:
+        group_of: dict[str, frozenset[str]] = {}
+        for node in self._graph.nodes:
+            if node.name in integer:
+                groups = [group_of.setdefault(name, frozenset([name])) for name in (*node.inputs, node.name)]
+                if node.op in _COPYING_OPS:
+                    merged = frozenset().union(*groups)
+                    group_of.update(dict.fromkeys(merged, merged))
+        return set(group_of.values())
+
+    def _find_encoding(self, group: frozenset[str]) -> Encoding:
+        if self._graph.input in group:
+            return PIXEL_ENCODING
+        # A ReLU's input shares its output's encoding, which clips for it.
+        counted = [name for name in sorted(group) if len(group) == 1 or self._effect(name) is not _EFFECTS["Relu"]]
+        histogram = np.sum([self._statistics[name].histogram for name in counted], axis=0)
+        return best_encoding(histogram, self._effect(counted[0]) if len(group) == 1 else None)
+
+    def _effect(self, name: str) -> Effect | None:
+        if name in self._scores:
+            return lambda x: np.maximum(x, LOWEST_USEFUL_LOGIT)
+        readers = self._graph.consumers(name)
+        return _EFFECTS.get(readers[0].op) if len(readers) == 1 and not self._graph.is_output(name) else None
+
+    def _round_convolution(self, node: Node, shared_scale: float | None) -> Int8Conv:
+        source = self._statistics[node.inputs[0]]
+        input_scale = np.float32([shared_scale]) if shared_scale else self._symmetric_scales(node.inputs[0])
+        folded = per_weight(input_scale, node) if input_scale.size > 1 else np.float32(1)
+        weight = node["weight"] * folded
+        peak = np.abs(weight).max(axis=(1, 2, 3))
+        # The floor keeps a dead channel's bias within int32.
+        floor = (np.abs(node["bias"]) + 1e-3) / 2**29 / (input_scale if input_scale.size == 1 else 1)
+        weight_scale = np.maximum(peak / self._scheme.weight_limit, floor).astype(np.float32)
+        rounded = np.round(weight / weight_scale[:, None, None, None])
+        error = rounded * weight_scale[:, None, None, None] / folded - node["weight"]
+        bias = node["bias"] - (error * per_weight(source.mean, node)).sum(axis=(1, 2, 3))
+        return Int8Conv(rounded.astype(np.int8), weight_scale, bias.astype(np.float32), input_scale)
+
+    def _symmetric_scales(self, name: str) -> np.ndarray:
+        source = self._statistics[name]
+        limit = best_symmetric_limit(source.histogram)
+        if not self._scheme.per_channel_inputs:
+            return np.float32([limit / 127])
+        limits = np.minimum(limit * (_CHANNEL_HEADROOM * source.peak / limit) ** _SMOOTHING, limit)
+        return np.float32(np.maximum(limits, max(limit / 32, 0.01)) / 127)  # 1 / scale has to fit in FP16 on ARM

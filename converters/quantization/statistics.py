@@ -1,0 +1,68 @@
+"""What a graph's tensors hold on real images. Memory does not grow with the number of images."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge_sdk.converters.graph import Graph
+from edge_sdk.converters.graph.to_onnx import Reference, as_batch
+from edge_sdk.converters.quantization.plan import FP16_MAX
+
+# The top bits of a float32 make a histogram with 16 bins to the octave, which needs no range in advance.
+_DROPPED_BITS = 19
+_BINS = 1 << (32 - _DROPPED_BITS)
+BIN_CENTRES = ((np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).view(np.float32)
+_VALUES_PER_IMAGE = 100_000
+_FP16_HEADROOM = 4  # for other images, and for partial sums, which ARM also keeps in FP16
+
+
+@dataclass
+class TensorStatistics:
+    histogram: np.ndarray = field(default_factory=lambda: np.zeros(_BINS))
+    channels: int = 1  # more only where a convolution reads the tensor
+    peak: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
+    mean: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    images: int = 0
+
+    def add(self, tensor: np.ndarray) -> None:
+        planes = tensor.reshape(self.channels, -1)
+        highest, lowest = planes.max(axis=1), planes.min(axis=1)
+        self.peak = np.maximum(self.peak, np.maximum(highest, -lowest))
+        self.images += 1
+        self.mean = self.mean + (planes.mean(axis=1) - self.mean) / self.images
+        step = (tensor.size // _VALUES_PER_IMAGE) | 1
+        self.histogram += step * _count(tensor.ravel()[::step])
+        self.histogram += _count(np.float32([highest.max(), lowest.min()]))  # sampling must not miss the extremes
+
+
+Statistics = dict[str, TensorStatistics]
+
+
+def collect(graph: Graph, images: Iterable[np.ndarray]) -> Statistics:
+    """`images` are letterboxed pixels."""
+    names = [node.name for node in graph.nodes if node.op != "Constant"]
+    reference = Reference(graph.with_outputs(names), optimise=False)
+    statistics = {name: TensorStatistics() for name in (graph.input, *names)}
+    for node in graph.nodes:
+        if node.op == "Conv" and node.inputs[0] in statistics:
+            statistics[node.inputs[0]].channels = graph.shape(node.inputs[0])[1]
+    for pixels in images:
+        batch = as_batch(pixels)
+        for name, tensor in {graph.input: batch, **reference(batch)}.items():
+            statistics[name].add(tensor.astype(np.float32, copy=False))
+    return statistics
+
+
+def overflowing_nodes(graph: Graph, statistics: Statistics) -> frozenset[str]:
+    """The nodes that write or read values, or hold constants, too large for FP16."""
+    limit = FP16_MAX / _FP16_HEADROOM
+    large = {name for name, tensor in statistics.items() if not tensor.peak.max() < limit}
+    for node in graph.nodes:
+        if any(isinstance(value, np.ndarray) and np.abs(value).max() > limit for value in node.attrs.values()):
+            large.add(node.name)
+    return frozenset(node.name for node in graph.nodes if node.name in large or large.intersection(node.inputs))
+
+
+def _count(values: np.ndarray) -> np.ndarray:
+    return np.bincount(values.view(np.uint32) >> _DROPPED_BITS, minlength=_BINS)

@@ -1,0 +1,134 @@
+"""Success means that it works: a bundle is run in a child process and compared with the source model."""
+
+import subprocess
+import sys
+import tempfile
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edge_sdk.converters.destination import seal
+from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.graph.to_onnx import Reference, as_batch
+from edge_sdk.converters.quantization.loss import Run, worst_error
+from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Plan
+from edge_sdk.converters.source import Source
+from edge_sdk.converters.workbench import Workbench
+from edge_sdk.decoding import Tensors
+from edge_sdk.errors import EdgeError
+from edge_sdk.manifest import Check, Manifest
+
+FP32_TOLERANCE = 1e-3  # summing in another order gives about 1e-5; a wrong layer gives 1e-2 and more
+# FP16 weights give up to 0.005, and ARM's FP16 arithmetic several times that. The accuracy budget judges int8, so its
+# tolerance only has to catch a broken file.
+_TOLERANCES = {"fp32": FP32_TOLERANCE, "fp16": 0.1, "int8": 0.75}
+_CHILD = Path(__file__).with_name("child.py")
+
+
+class _CrashError(Exception):
+    pass
+
+
+def source_runner(source: Source, graph: Graph) -> Run:
+    """The user's own model on pixels. An ONNX file of one size is stood in for by its graph at other sizes."""
+
+    def run(pixels: np.ndarray) -> Tensors:
+        if source.resizable or pixels.shape[:2] == (source.input.height, source.input.width):
+            return source.run(source.pixel_format.apply(pixels))
+        return Reference(graph)(as_batch(pixels))
+
+    return run
+
+
+def verify(
+    bench: Workbench,
+    plan: Plan,
+    manifest: Manifest,
+    folder: Path,
+    probes: Sequence[np.ndarray],
+    expected: Sequence[Tensors],
+) -> tuple[Check, ...]:
+    """Check the files that `bench.lower` wrote. A failure names the user's module where it begins."""
+    tolerance = _TOLERANCES[manifest.precision]
+    clipped = bench.head.score_outputs if bench.head and plan.integer_nodes else []
+    try:
+        found = _run_in_child(folder, manifest, probes)
+        errors = [
+            worst_error(*(_clipped(side, clipped) for side in pair)) for pair in zip(expected, found, strict=True)
+        ]
+        if max(errors) <= tolerance:
+            return tuple(
+                Check(pixels.shape[0], pixels.shape[1], error) for pixels, error in zip(probes, errors, strict=True)
+            )
+        symptom = f"gives other values than the source model (relative error {max(errors):.2g}, limit {tolerance:g})"
+    except _CrashError as crash:
+        symptom = f"fails to run it ({crash})"
+    if any(
+        worst_error(wanted, Reference(bench.graph)(as_batch(pixels))) > FP32_TOLERANCE
+        for pixels, wanted in zip(probes, expected, strict=True)
+    ):
+        raise EdgeError(
+            bench.source_name,
+            "the exported graph gives other values than the model, so its forward branches on the data or is random",
+            "Remove `if` on tensor values, `.item()` and sampling from its blocks.",
+        )
+    culprit = _first_faulty_node(bench, plan, probes, tolerance)
+    raise EdgeError(
+        f"{culprit.place} ({culprit.op})" if culprit else bench.source_name,
+        f"at {manifest.precision}, {manifest.engine} {symptom}",
+        "No bundle was written. Try another --target or --precision, or rewrite that block.",
+    )
+
+
+def _clipped(outputs: Tensors, scores: Sequence[str]) -> Tensors:
+    """Quantization clips score logits that are too low to matter."""
+    return {
+        name: np.maximum(value, LOWEST_USEFUL_LOGIT) if name in scores else value for name, value in outputs.items()
+    }
+
+
+def _run_in_child(folder: Path, manifest: Manifest, probes: Sequence[np.ndarray]) -> list[Tensors]:
+    seal(folder, manifest)
+    with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
+        inputs, outputs = Path(scratch, "inputs.npz"), Path(scratch, "outputs.npz")
+        np.savez(inputs, *probes)
+        child = subprocess.run(
+            [sys.executable, _CHILD, folder, inputs, outputs], capture_output=True, text=True, errors="replace"
+        )
+        if child.returncode:
+            last_words = child.stderr.strip().splitlines()[-1:]
+            raise _CrashError(": ".join([f"exit status {child.returncode}", *last_words]))
+        with np.load(outputs) as results:
+            names = [output.name for output in manifest.network.outputs]
+            return [
+                {name: results[f"arr_{i}_{position}"] for position, name in enumerate(names)}
+                for i in range(len(probes))
+            ]
+
+
+def _first_faulty_node(bench: Workbench, plan: Plan, probes: Sequence[np.ndarray], tolerance: float) -> Node | None:
+    """Bisect on how much of the graph is lowered."""
+    nodes = [node for node in bench.graph.nodes if node.op != "Constant"]
+
+    def fails_by(last: int) -> bool:
+        read = {name for node in nodes[: last + 1] for name in node.inputs}
+        ends = [node.name for node in nodes[: last + 1] if node.name not in read]
+        part = replace(
+            bench, graph=bench.graph.with_nodes(bench.graph.nodes, {f"out_{name}": name for name in ends}), head=None
+        )
+        reference = Reference(part.graph)
+        with tempfile.TemporaryDirectory(prefix="edge-sdk-") as folder:
+            try:
+                found = _run_in_child(Path(folder), part.lower(plan, Path(folder)), probes)
+            except _CrashError:
+                return True
+        return any(
+            worst_error(reference(as_batch(pixels)), outputs) > tolerance
+            for pixels, outputs in zip(probes, found, strict=True)
+        )
+
+    first = bisect_left(range(len(nodes)), True, key=fails_by)
+    return nodes[first] if first < len(nodes) else None

@@ -1,0 +1,35 @@
+"""edge-convert"""
+
+import argparse
+from collections.abc import Sequence
+
+from edge_sdk.commands.common import run_command
+from edge_sdk.converters.targets import TARGETS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="edge-convert", description="Turn a detector into a verified bundle.")
+    add = parser.add_argument
+    add("model", help="a YOLOv5, YOLOX or Ultralytics checkpoint, or an ONNX file")
+    add("--target", required=True, choices=TARGETS)
+    add("--calib", metavar="DIR|data.yaml", help="typical images, which give int8; with labels the loss is measured")
+    add("--precision", choices=("fp32", "fp16", "int8"), help="default: int8 with --calib, else fp16")
+    add("--max-drop", type=float, default=1.0, metavar="POINTS", help="mAP50-95 that int8 may lose (default: 1.0)")
+    add("--imgsz", metavar="640|HxW", help="the long side, or a fixed height and width (default: as trained)")
+    add("--nms-free", action="store_true", help="use the one-to-one head of YOLO26 or YOLOv10")
+    add("--focus", choices=("fold", "slice"), help="fold Focus into its convolution, or keep it (default: the faster)")
+    add("--code", metavar="FILE|DIR", help="Python code that defines the checkpoint's custom classes")
+    add("--names", metavar="FILE", help="class names: a data.yaml, JSON, or one name a line")
+    add("--pixels", choices=("rgb01", "bgr255", "imagenet"), help="what the model takes (default: as its family does)")
+    add("-o", "--output", metavar="DIR", help="the bundle's folder (default: MODEL-TARGET)")
+    return run_command(parser, _convert, argv)
+
+
+def _convert(arguments: argparse.Namespace) -> None:
+    from edge_sdk.bundle import open_bundle
+    from edge_sdk.converters.api import convert
+    from edge_sdk.summary import summarise
+
+    print(summarise(open_bundle(convert(**vars(arguments)))))
+    if arguments.calib is None and arguments.precision is None:
+        print("Add --calib with a folder of typical images to get int8.")

@@ -1,0 +1,47 @@
+"""A bundle in a few lines."""
+
+from edge_sdk.bundle import Bundle
+from edge_sdk.manifest import Manifest, Verification
+
+_CLEAR_GAIN = 1.05
+
+
+def summarise(bundle: Bundle) -> str:
+    manifest, spec = bundle.manifest, bundle.manifest.input
+    size = f"{spec.height}x{spec.width}" if spec.fixed else f"up to {spec.height}x{spec.width}, fitted to each frame"
+    result = (
+        f"{len(manifest.names)} classes, {'with' if manifest.head.nms else 'no'} NMS"
+        if manifest.head
+        else "raw tensors"
+    )
+    rows = {
+        "Bundle": f"{bundle.path} ({manifest.target}, {manifest.precision}, {bundle.size_bytes / 1e6:.1f} MB)",
+        "Model": f"{manifest.source}: input {size}; {result}",
+        "In int8": f"{manifest.int8_share:.0%} of the convolution arithmetic",
+        **(_verification_rows(manifest, manifest.verification) if manifest.verification else {}),
+    }
+    return "\n".join(
+        [*(f"{label:<10}{text}" for label, text in rows.items()), *(f"Note      {note}" for note in manifest.notes)]
+    )
+
+
+def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str]:
+    shapes = " and ".join(dict.fromkeys(f"{check.height}x{check.width}" for check in found.checks))
+    rows = {
+        "Verified": f"at {shapes}, relative error {max(check.error for check in found.checks):.2g} against the source"
+    }
+    if found.agreement is not None:
+        rows["Agreement"] = f"{found.agreement:.1%} of the float model's detections on held-out images"
+    if accuracy := found.accuracy:
+        unit = "mAP50-95 points" if manifest.head else "% of the outputs' power"
+        method = "measured on {} labelled images" if accuracy.measured else "an estimate from {} unlabelled images"
+        rows["Loss"] = f"{accuracy.drop:.2f} {unit}, {method.format(accuracy.images)} (budget {accuracy.max_drop:g})"
+    rows["Speed"] = (
+        f"{found.latency_ms:.1f} ms on the converting {found.machine} CPU: {found.source_latency_ms / found.latency_ms:.1f}x the source model"
+    )
+    if manifest.precision == "int8":
+        gain = found.float_latency_ms / found.latency_ms
+        rows["Speed"] += f", {gain:.2f}x float in the same engine"
+        if gain < _CLEAR_GAIN:
+            rows["Speed"] += ". Here int8 saves only space; time it on your device with edge-bench"
+    return rows
