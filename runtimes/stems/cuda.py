@@ -7,17 +7,13 @@ import numpy as np
 from edge_sdk.errors import EdgeError, first_line, require
 from edge_sdk.manifest import Input
 from edge_sdk.runtimes.stems.gpu import GpuStem, Job, widen
-from edge_sdk.runtimes.stems.stages import Convolution, Stage, build_options
+from edge_sdk.runtimes.stems.stages import Stage, build_options
 
 SOURCE = Path(__file__).with_name("focus.cu")
 
 
-def block_size(stage: Stage) -> tuple[int, int]:
-    """A warp wide, and low enough for the tile to fit in 48 KB of shared memory."""
-    return (32, 2) if isinstance(stage, Convolution) and stage.stride > 2 else (32, 8)
-
-
 class CudaStem(GpuStem):
+    group = (32, 8)  # a warp wide
     max_side = 16384  # keeps a frame's byte offsets within an int
     driver_errors = (RuntimeError, MemoryError)  # the bases of CuPy's runtime, driver and allocation errors
 
@@ -30,7 +26,6 @@ class CudaStem(GpuStem):
             cause = f"there is no usable NVIDIA GPU ({first_line(error)})"
             raise EdgeError("stem 'cuda'", cause, "Install NVIDIA's driver, or run without the stem option.") from error
         self.provider = f"CUDA GPU ({name})"
-        self.group = block_size(stage)
         options = build_options(spec, stage, self.group)
         try:
             self._kernel = cupy.RawKernel(SOURCE.read_text(encoding="utf-8"), stage.kernel, options)

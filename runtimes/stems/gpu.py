@@ -44,6 +44,7 @@ class GpuStem(ABC):
     """
 
     provider: str  # what really runs the kernel, for reports
+    group: tuple[int, int]  # work-items across and down
     max_side: int
     driver_errors: tuple[type[Exception], ...]
 

@@ -18,7 +18,7 @@ VARIANTS = {
     "24-hardswish-nhwc": (CORNER, Convolution(*random_weights(24), activation="hardswish", layout="nhwc")),
     "19-leaky-nhwc": (CORNER, Convolution(*random_weights(19, size=2), 2, 0, "leaky_relu", 0.1, "nhwc")),
     "gray-relu": (GRAY, Convolution(*random_weights(33, channels=1), activation="relu")),
-    "stride-4": (CORNER, Convolution(*random_weights(5), stride=4, activation="none")),
+    "stride-3": (CORNER, Convolution(*random_weights(5), stride=3, activation="none")),
 }
 
 

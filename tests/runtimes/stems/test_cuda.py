@@ -47,7 +47,7 @@ def compile_cubin(nvrtc, options):
 @pytest.mark.parametrize("architecture", ["sm_53", "sm_72", "sm_87"])
 def test_compiles_for_each_jetson(nvrtc, architecture):
     for spec, stage in [(SPEC, STEM), *VARIANTS.values()]:
-        options = [f"-arch={architecture}", "--std=c++11", *build_options(spec, stage, cuda.block_size(stage))]
+        options = [f"-arch={architecture}", "--std=c++11", *build_options(spec, stage, cuda.CudaStem.group)]
         cubin = compile_cubin(nvrtc, options)
         assert cubin.startswith(b"\x7fELF")
         assert f".text.{stage.kernel}\0".encode() in cubin

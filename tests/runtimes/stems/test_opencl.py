@@ -28,7 +28,7 @@ from tests.runtimes.stems.cases import *
 opencl.SOURCE = Path(sys.argv[1])
 tuning.RUNS = 1
 for spec, stage in [(CORNER, STEM), (CORNER, SLICES), *VARIANTS.values()][: int(sys.argv[2])]:
-    stem = opencl.OpenClStem(spec, stage, groups=((8, 4),))
+    stem = opencl.OpenClStem(spec, stage, groups=((8, 4),))  # tuning runs it on a BGR frame
     assert "Oclgrind" in stem.provider
     for size, pixel_format in zip([(1, 1), (37, 5), (3, 41), (2, 2)], FORMATS if stage in (STEM, SLICES) else []):
         assert_matches(stem, random_frame(*size, pixel_format))
