@@ -29,6 +29,7 @@ def describe(bundle: Bundle) -> Model:
         height=manifest.input.height,
         width=manifest.input.width,
         size_mb=bundle.size_bytes / 1e6,
+        macs=sum(layer.macs for layer in manifest.layers),
         int8_drop=accuracy.drop if accuracy else None,
         int8_drop_measured=bool(accuracy and accuracy.measured),
         int8_speedup_at_conversion=(

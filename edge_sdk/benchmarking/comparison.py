@@ -1,10 +1,11 @@
 """Bundles against each other: ratios with intervals, and whether int8 pays."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from edge_sdk.benchmarking.results import Comparison, Ratio, Result
+from edge_sdk.benchmarking.results import Comparison, Model, Ratio, Result
 
 # Student's t for a two-sided 95% interval, by degrees of freedom. Between rows, the wider value serves.
 _T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 9: 2.262, 15: 2.131, 30: 2.042}
@@ -48,7 +49,7 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     cost = ""
     if model.int8_drop is not None and model.int8_drop >= 0.05:
         cost = f", and loses {'' if model.int8_drop_measured else 'an estimated '}{model.int8_drop:.1f} mAP points"
-    twins = [other for other in results if other.model.precision != "int8" and _network(other) == _network(result)]
+    twins = [other for other in results if other.model.precision != "int8" and _same_network(other.model, model)]
     if not twins:
         speedup = model.int8_speedup_at_conversion
         if speedup is None or 1 / speedup < _WORTHWHILE:
@@ -70,5 +71,7 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     return f"int8 pays here: {facts}{cost}."
 
 
-def _network(result: Result) -> tuple[object, ...]:
-    return result.model.source, result.model.target, result.model.height, result.model.width
+def _same_network(first: Model, second: Model) -> bool:
+    """Many different checkpoints are called best.pt, so their arithmetic must agree too."""
+    alike = all(getattr(first, name) == getattr(second, name) for name in ("source", "target", "height", "width"))
+    return alike and math.isclose(first.macs, second.macs, rel_tol=0.1)

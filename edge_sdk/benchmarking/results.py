@@ -22,6 +22,7 @@ class Model(Struct, frozen=True, kw_only=True):
     height: int
     width: int
     size_mb: float
+    macs: int = 0  # multiply-adds of its convolutions
     int8_drop: float | None = None  # mAP50-95 points
     int8_drop_measured: bool = False
     int8_speedup_at_conversion: float | None = None

@@ -91,7 +91,7 @@ def test_int8_verdict(int8_ms, int8_w, verdict):
 
 @pytest.mark.parametrize(("speedup", "notes"), [(0.9, 1), (1.5, 0)])
 def test_without_a_float_twin_the_conversion_s_timing_speaks(speedup, notes):
-    models = {"int8": model("int8", int8_speedup_at_conversion=speedup), "other": model(source="other.pt")}
+    models = {"int8": model("int8", int8_speedup_at_conversion=speedup), "other": model(macs=10**9)}
     found = results(recording("int8"), recording("other", ms=1), models=models)[0].notes
     assert ["machine that converted it" in note for note in found] == [True] * notes
 
