@@ -25,7 +25,8 @@ def tool(name: str) -> Path | str:
 
 def d8() -> list[object]:
     build_tools = _sdk_build_tools()
-    return ["java", "-cp", build_tools / "lib" / "d8.jar" if build_tools else _bundletool(), "com.android.tools.r8.D8"]
+    jar = build_tools / "lib" / "d8.jar" if build_tools else _bundletool()
+    return ["java", "-XX:TieredStopAtLevel=1", "-cp", jar, "com.android.tools.r8.D8"]  # too short a job to optimise
 
 
 def signing_options() -> list[object]:

@@ -40,7 +40,7 @@ class Reference:
     def __init__(self, bundle: Bundle, frame: np.ndarray) -> None:
         self._refusal: EdgeError | None = None
         try:
-            detector = load(bundle.path)
+            detector = load(bundle.path, threads=1)
         except EdgeError as refusal:  # a host need not have every engine that the app has
             self._refusal = refusal
             return

@@ -1,0 +1,90 @@
+"""Trained detectors, run by the Java core in the real engines."""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+
+import edge_sdk
+from edge_sdk.android.correctness import THRESHOLDS, Reference
+from edge_sdk.android.protocol import Check
+from edge_sdk.bundle import file_digest, open_bundle
+from edge_sdk.detections import agreement
+from tests.android.support import assert_same, detect_request, detections_of, photos
+
+
+@pytest.mark.parametrize("model", ["yolov5n-focus.pt", "yolox_nano.pth", "yolov8n.pt", "yolo26n.pt"])
+def test_onnx_runtime_gives_the_python_detections(core, shared, shared_bundle, tmp_path, model):
+    bundle, frames = shared_bundle(model, "onnx"), photos(shared / "coco", 4)
+    (answer,) = core(detect_request(tmp_path / "job", bundle, frames))
+    detector = edge_sdk.load(bundle, threads=1)
+    expected = [detector(frame, conf=THRESHOLDS.conf) for frame in frames]
+    assert answer["provider"] == "CPUExecutionProvider"
+    assert sum(map(len, expected)) >= 20
+    for found, wanted in zip(answer["frames"], expected, strict=True):
+        # Two builds of ONNX Runtime may sum in different orders.
+        assert_same(detections_of(found["detections"]), wanted, pixels=0.05, score=1e-3)
+
+
+def test_a_device_is_used_or_refused(core, demo_bundle, scenes, tmp_path):
+    frames = photos(scenes.parent, 1)
+    asked = [("onnx", "gpu"), ("onnx", "xnnpack"), ("qnn", "qnn")]
+    unknown, resizable, absent = core(
+        *(detect_request(tmp_path / device, demo_bundle(target), frames, device=device) for target, device in asked)
+    )
+    assert "Choose cpu or xnnpack or qnn" in unknown["refused"]
+    assert "--imgsz HxW" in resizable["refused"]
+    assert "make apk QNN=1" in absent["refused"]
+
+
+@pytest.fixture
+def emulate(need, runner, monkeypatch):
+    need("qemu-aarch64")
+
+    def use(cpu, *options):
+        monkeypatch.setenv("NCNN_RUNNER", "\n".join(["qemu-aarch64", "-cpu", cpu, *options, str(runner)]))
+
+    return use
+
+
+def test_the_arm_runner_gives_the_python_detections_in_int8(core, emulate, demo_bundle, scenes, tmp_path):
+    emulate("cortex-a76")
+    bundle, frames = open_bundle(demo_bundle("ncnn", "int8")), photos(scenes.parent, 3)
+    assert bundle.manifest.int8_share > 0.5
+    (answer,) = core(detect_request(tmp_path / "job", bundle.path, frames))
+    assert answer["provider"] == "ncnn CPU (fp16, dot product)"
+    detector = edge_sdk.load(bundle.path, threads=1)
+    for frame, found in zip(frames, answer["frames"], strict=True):
+        verdict = Reference(bundle, frame).judge(msgspec.convert(found, Check))
+        assert not verdict.wrong, verdict.sentence
+        expected = detector(frame, conf=0.35)
+        assert len(expected)
+        # ARM computes in fp16 between the int8 layers, where x86 has fp32.
+        assert agreement(expected, detections_of(found["detections"]), min_iou=0.85).all()
+
+
+def test_the_runner_works_with_threads_on_a_core_without_fp16(core, emulate, demo_bundle, scenes, tmp_path):
+    log = tmp_path / "system-calls"
+    emulate("cortex-a53", "-strace", "-D", str(log))
+    bundle, frames = demo_bundle("ncnn"), photos(scenes.parent, 1)
+    (answer,) = core(detect_request(tmp_path / "job", bundle, frames, threads=2))
+    assert answer["provider"] == "ncnn CPU (fp32)"
+    verdict = Reference(open_bundle(bundle), frames[0]).judge(msgspec.convert(answer["frames"][0], Check))
+    assert "raw outputs differ by 0.0%" in verdict.sentence
+    # Android kills an app's process for these.
+    calls = log.read_text()
+    assert "clone(" in calls
+    assert not [name for name in ("set_robust_list", "rseq", "Unknown syscall") if name in calls]
+
+
+def test_a_layer_that_the_runner_lacks_is_named(core, emulate, demo_bundle, scenes, tmp_path):
+    emulate("cortex-a76")
+    bundle = shutil.copytree(demo_bundle("ncnn"), tmp_path / "bundle")
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    param = bundle / manifest["network"]["files"][0]
+    param.write_text(param.read_text().replace("\nConvolution ", "\nLSTM ", 1))
+    manifest["files"][param.name] = file_digest(param)
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    (answer,) = core(detect_request(tmp_path / "job", bundle, photos(scenes.parent, 1)))
+    assert "LSTM" in answer["refused"]

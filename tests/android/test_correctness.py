@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import edge_sdk
+from edge_sdk.android.correctness import THRESHOLDS, VALUES_PER_OUTPUT, Reference
+from edge_sdk.android.protocol import Box, Check
+from edge_sdk.bundle import open_bundle
+from tests.android.support import photos
+
+
+@pytest.fixture(scope="module")
+def case(demo_bundle, scenes):
+    """The host's reference, and what a flawless phone would report."""
+    bundle, (frame,) = demo_bundle("onnx"), photos(scenes.parent, 1)
+    detector = edge_sdk.load(bundle, threads=1)
+    found = detector(frame, conf=THRESHOLDS.conf)
+    outputs = detector.engine.run(detector.preprocess(frame)[0])
+    check = Check(
+        time_s=0,
+        detections=[Box(*row) for row in zip(found.xyxy, found.confidence, found.class_id, strict=True)],
+        outputs={name: x.ravel()[:: x.size // VALUES_PER_OUTPUT | 1] for name, x in outputs.items()},
+    )
+    return Reference(open_bundle(bundle), frame), check
+
+
+def _boxes(check, change):
+    return replace(check, detections=[change(box) for box in check.detections])
+
+
+@pytest.mark.parametrize(
+    ("fault", "wrong"),
+    [
+        (lambda check: _boxes(check, lambda box: replace(box, confidence=box.confidence * 0.9)), False),
+        (lambda check: _boxes(check, lambda box: replace(box, xyxy=box.xyxy + 200)), True),
+        (lambda check: _boxes(check, lambda box: replace(box, class_id=box.class_id + 1)), True),
+        (lambda check: replace(check, detections=[]), True),
+        (lambda check: replace(check, detections=[*check.detections, *[Box((0, 0, 2, 2), 0.9, 0)] * 5]), True),
+        (lambda check: replace(check, outputs={name: np.zeros_like(x) for name, x in check.outputs.items()}), True),
+        (lambda check: replace(check, outputs={}), True),
+    ],
+)
+def test_faults_are_told_from_rounding(case, fault, wrong):
+    reference, check = case
+    assert reference.judge(fault(check)).wrong == wrong
