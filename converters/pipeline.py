@@ -2,6 +2,7 @@
 
 import platform
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -17,11 +18,10 @@ from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.images import ImageSample, sample_images
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.planner import plan_precision
-from edge_sdk.converters.sizing import export_sized, other_size, requested_input
+from edge_sdk.converters.sizing import ImageSize, export_sized, other_size, requested_input
 from edge_sdk.converters.source import PIXEL_FORMATS, Source
 from edge_sdk.converters.stem import choose_focus_form, write_gpu_stem
 from edge_sdk.converters.targets import get_target
-from edge_sdk.converters.targets.base import Target
 from edge_sdk.converters.verification import source_runner, verify
 from edge_sdk.converters.workbench import Workbench, median_ms
 from edge_sdk.images import read_image
@@ -42,7 +42,7 @@ def run(request: Request) -> None:
     if request.pixels:
         source = replace(source, pixel_format=PIXEL_FORMATS[request.pixels])
     say("Exporting and optimising the graph")
-    folded, notes = prepare(request, source, target)
+    folded, notes = prepare(source, request.source_name, request.target, request.imgsz, request.names)
     run_source = source_runner(source, folded.graph)
     probes = _probes(folded.input, sample)
     expected = [run_source(pixels) for pixels in probes]
@@ -81,16 +81,24 @@ def run(request: Request) -> None:
         publish(folder, request.output)
 
 
-def prepare(request: Request, source: Source, target: Target) -> tuple[Workbench, list[str]]:
-    sized = export_sized(source, requested_input(source.input, request.imgsz), target)
+def prepare(
+    source: Source,
+    source_name: str,
+    target_name: str,
+    imgsz: ImageSize | None = None,
+    names: Path | Sequence[str] | None = None,
+) -> tuple[Workbench, list[str]]:
+    """The optimised graph in the target's ops, and notes for the user."""
+    target = get_target(target_name)
+    sized = export_sized(source, requested_input(source.input, imgsz), target)
     graph, head = target.prepare(sized.graph), source.head
     if head:
         level = head.levels[0]
         count = graph.shape(graph.outputs[level.classes])[1] // (len(level.anchors) or 1)
     else:
-        count = graph.shape(next(iter(graph.outputs.values())))[-1] if request.names else 0
-    names = class_names(request.names, source.names, count)
-    return Workbench(request.source_name, request.target, target, graph, sized.input, head, names), sized.notes
+        count = graph.shape(next(iter(graph.outputs.values())))[-1] if names else 0
+    labels = class_names(names, source.names, count)
+    return Workbench(source_name, target_name, target, graph, sized.input, head, labels), sized.notes
 
 
 def _probes(spec: Input, sample: ImageSample | None) -> list[np.ndarray]:

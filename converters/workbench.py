@@ -29,9 +29,11 @@ class Workbench:
     def job(self, plan: Plan, folder: Path) -> Job:
         return Job(self.graph, plan, folder / "model", free_size=not self.input.fixed, keep_layout=self.head is None)
 
-    def engine(self, plan: Plan) -> Engine:
+    def engine(self, plan: Plan, threads: int | None = None) -> Engine:
         with tempfile.TemporaryDirectory(prefix="edge-sdk-") as folder:
-            return open_engine(self.target.engine, Path(folder), self.target.lower(self.job(plan, Path(folder))))
+            return open_engine(
+                self.target.engine, Path(folder), self.target.lower(self.job(plan, Path(folder))), threads
+            )
 
     def lower(self, plan: Plan, folder: Path) -> Manifest:
         """Write the model's files, and describe them."""

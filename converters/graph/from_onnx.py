@@ -40,7 +40,11 @@ def from_onnx(model: onnx.ModelProto, input_shape: Shape) -> Graph:
 
 def module_path(node_name: str) -> str:
     """`/model.10/m/m.0/attn/Softmax`, as PyTorch names a node, becomes `model.10.m.0.attn`."""
-    scopes = [scope for scope in node_name.split("/")[:-1] if scope and scope != "edge_sdk_root"]
+    scopes = [
+        scope.removeprefix("edge_sdk_root.")
+        for scope in node_name.split("/")[:-1]
+        if scope and scope != "edge_sdk_root"
+    ]
     kept = [scope for scope, inner in pairwise([*scopes, ""]) if not inner.startswith(f"{scope}.")]
     return ".".join(kept) if node_name.startswith("/") else node_name
 

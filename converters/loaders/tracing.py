@@ -4,7 +4,8 @@ import io
 import re
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import onnx
@@ -39,7 +40,8 @@ def tensors_in(value: Any) -> list[Tensor]:
 def export(wrapper: nn.Module, shape: Shape, names: Sequence[str]) -> Graph:
     """Trace `wrapper`, whose child `edge_sdk_root` is the user's model."""
     buffer = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
+    torch._C._jit_set_onnx_log_enabled(False)  # or a failure prints the whole trace
+    with warnings.catch_warnings(), torch.no_grad(), _plain_attention():
         warnings.simplefilter("ignore")  # what tracing gets wrong, verification finds
         example = (torch.rand(shape, generator=torch.Generator().manual_seed(0)),)
         try:
@@ -49,6 +51,17 @@ def export(wrapper: nn.Module, shape: Shape, names: Sequence[str]) -> Graph:
             advice = "Rewrite that block with ops that ONNX has."
             raise EdgeError(_culprit(wrapper, error), f"it cannot be exported ({first_line(error)})", advice) from error
     return normalise(from_onnx(onnx.load_from_string(buffer.getvalue()), shape))
+
+
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """The fused kernel that `nn.MultiheadAttention` prefers has no ONNX form."""
+    enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(enabled)
 
 
 def _culprit(wrapper: Any, error: Exception) -> str:

@@ -9,6 +9,7 @@ from edge_sdk.converters.passes import (
     attention,
     channels,
     cleanup,
+    coordinate_attention,
     focus,
     movement,
     norms,
@@ -44,8 +45,9 @@ _STAGES: list[list[Rule]] = [
     [activations.fuse_activation, focus.slices_to_space_to_depth, norms.fuse_group_norm, attention.unflatten_attention],
     [movement.recognise_movement, cleanup.drop_expand, cleanup.merge_reshapes, pooling.keep_reduced_axes],
     [pooling.pool_as_reduction, pooling.reduction_as_global_pool, pooling.chain_max_pools, cleanup.merge_reshapes],
+    [cleanup.squeeze_transpose, cleanup.merge_reshapes],
     _SIMPLIFY,
-    [cleanup.free_flatten, resampling.stepped_slice_as_convolution],
+    [coordinate_attention.undo_spatial_concat, cleanup.free_flatten, resampling.stepped_slice_as_convolution],
 ]
 
 

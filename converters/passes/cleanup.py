@@ -34,6 +34,16 @@ def merge_reshapes(graph: Graph, node: Node) -> Node | str | None:
     return node.edited(inner.inputs[0]) if inner else None
 
 
+def squeeze_transpose(graph: Graph, node: Node) -> Node | None:
+    """Engines stop at four or five axes. Those of size 1 need not take part in a transpose."""
+    if node.op != "Transpose" or len(shape := graph.shape(node.inputs[0])) < 5 or 1 not in shape:
+        return None
+    kept = [axis for axis, size in enumerate(shape) if size > 1]
+    squeezed = node.derive("Reshape", node.inputs[0], shape=tuple(shape[axis] for axis in kept))
+    moved = node.edited(squeezed, perm=tuple(kept.index(axis) for axis in node["perm"] if axis in kept))
+    return node.derive("Reshape", moved, shape=graph.shape(node.name))
+
+
 def free_flatten(graph: Graph, node: Node) -> Node | None:
     """Where a reshape only merges height and width, the engine can work out their product."""
     if node.op != "Reshape" or -1 in node["shape"] or len(shape := graph.shape(node.inputs[0])) != 4:

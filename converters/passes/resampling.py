@@ -34,12 +34,12 @@ def standard_depth_to_space(graph: Graph, node: Node) -> Node | None:
 
 def convolve_before_upsampling(graph: Graph, node: Node) -> Node | None:
     """conv1x1(concat(upsample(a), b)) = upsample(conv(a)) + conv(b), which does `a`'s share at a quarter of the size."""
-    joined = graph.producer(node.inputs[0], "Concat") if _is_pointwise(node) else None
+    joined = graph.producer(node.inputs[0], "Concat") if is_pointwise(node) else None
     if (
         not joined
         or joined["axis"] != 1
         or len(joined.inputs) != 2
-        or not all(map(_is_pointwise, graph.consumers(joined.name)))
+        or not all(map(is_pointwise, graph.consumers(joined.name)))
     ):
         return None
     weights = np.split(node["weight"], [graph.shape(joined.inputs[0])[1]], axis=1)
@@ -92,6 +92,6 @@ def transposed_as_subpixel(graph: Graph, node: Node) -> Node | None:
     return node.derive("Slice", result, starts=(0, 0), ends=ends, axes=(2, 3), steps=(1, 1))
 
 
-def _is_pointwise(node: Node) -> bool:
+def is_pointwise(node: Node) -> bool:
     plain = node.op == "Conv" and node["group"] == 1 and node["strides"] == (1, 1) and not any(node["pads"])
     return plain and node["weight"].shape[2:] == (1, 1)

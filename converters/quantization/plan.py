@@ -19,7 +19,8 @@ class Scheme:
     # True: activations are unsigned with a zero point, and stay in 8 bits between convolutions.
     # False: each convolution quantizes its own input, symmetrically, and returns floats.
     end_to_end: bool
-    weight_limit: int = 127
+    # As x86 kernels without VNNI do with uint8 x int8 products, depthwise ones aside. The sum must not saturate.
+    adds_pairs_in_16_bits: bool = False
     per_channel_inputs: bool = False
     accepts: Callable[[Graph, Node], bool] = lambda graph, conv: True  # whether int8 pays for this convolution
 

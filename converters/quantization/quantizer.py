@@ -19,8 +19,7 @@ from edge_sdk.manifest import Head
 
 _EFFECTS: dict[str, Effect] = {"Silu": silu, "Relu": lambda x: np.maximum(x, 0)}
 _COPYING_OPS = ("Concat", "MaxPool", "Resize", "Channels", "Relu")  # their input and output share one encoding
-_SMOOTHING = 0.5  # how much of the spread between channels' ranges moves into the weights
-_CHANNEL_HEADROOM = 1.0
+_CHANNEL_HEADROOM = 1.15  # other images exceed the peaks of a small sample
 
 
 class Quantizer:
@@ -100,10 +99,11 @@ class Quantizer:
         input_scale = np.float32([shared_scale]) if shared_scale else self._symmetric_scales(node.inputs[0])
         folded = per_weight(input_scale, node) if input_scale.size > 1 else np.float32(1)
         weight = node["weight"] * folded
-        peak = np.abs(weight).max(axis=(1, 2, 3))
+        paired = self._scheme.adds_pairs_in_16_bits and not (node["group"] == len(weight) > 1 and weight.shape[1] == 1)
+        peak = _pair_peak(weight) if paired else np.abs(weight).max(axis=(1, 2, 3))
         # The floor keeps a dead channel's bias within int32.
         floor = (np.abs(node["bias"]) + 1e-3) / 2**29 / (input_scale if input_scale.size == 1 else 1)
-        weight_scale = np.maximum(peak / self._scheme.weight_limit, floor).astype(np.float32)
+        weight_scale = np.maximum(peak / 127, floor).astype(np.float32)
         rounded = np.round(weight / weight_scale[:, None, None, None])
         error = rounded * weight_scale[:, None, None, None] / folded - node["weight"]
         bias = node["bias"] - (error * per_weight(source.mean, node)).sum(axis=(1, 2, 3))
@@ -114,5 +114,18 @@ class Quantizer:
         limit = best_symmetric_limit(source.histogram)
         if not self._scheme.per_channel_inputs:
             return np.float32([limit / 127])
-        limits = np.minimum(limit * (_CHANNEL_HEADROOM * source.peak / limit) ** _SMOOTHING, limit)
+        # A quiet channel gets finer steps. Going only half the way leaves its weights large enough to round well.
+        limits = _CHANNEL_HEADROOM * np.maximum(np.sqrt(limit * source.peak), source.peak)
         return np.float32(np.maximum(limits, max(limit / 32, 0.01)) / 127)  # 1 / scale has to fit in FP16 on ARM
+
+
+def _pair_peak(weight: np.ndarray) -> np.ndarray:
+    """For each output channel, the largest sum of two weights that such a kernel adds.
+
+    Scaled to 127, a rounded pair is at most 128, and 255 x 128 fits in 16 bits. Few pairs are both large, so this keeps
+    more precision than 7-bit weights would.
+    """
+    peak = np.abs(weight).max(axis=(1, 2, 3))
+    if weight.shape[1] % 2:  # pairs then straddle the kernel's positions
+        return 2 * peak
+    return np.maximum(peak, np.abs(weight[:, ::2] + weight[:, 1::2]).max(axis=(1, 2, 3)))

@@ -10,7 +10,7 @@ from edge_sdk.converters.quantization.statistics import BIN_CENTRES
 Effect = Callable[[np.ndarray], np.ndarray]
 
 _FRACTIONS = np.geomspace(1.03, 0.05, 48)
-_ERROR_POWER = 2.0
+_ERROR_POWER = 3  # squared error clips too much: rare, large activations are the ones that signal objects
 
 
 def best_encoding(histogram: np.ndarray, effect: Effect | None = None) -> Encoding:

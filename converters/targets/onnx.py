@@ -16,9 +16,6 @@ from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.qdq import QdqWriter
 from edge_sdk.manifest import Layout, Network
 
-# Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits. Weights of up to 64 cannot overflow that.
-_NO_SATURATION = 64
-
 
 def _lower(job: Job, cast_pixels: bool) -> Network:
     graph = job.graph
@@ -87,7 +84,7 @@ def _is_dense(graph: Graph, conv: Node) -> bool:
 
 ONNX = Target(
     engine="onnxruntime",
-    scheme=Scheme(end_to_end=True, weight_limit=_NO_SATURATION),
+    scheme=Scheme(end_to_end=True, adds_pairs_in_16_bits=True),
     lower=partial(_lower, cast_pixels=False),
     finish=_write_mobile_files,
 )

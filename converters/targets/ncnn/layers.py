@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.graph import Graph, Node, Shape
 from edge_sdk.converters.graph.expansions import channel_range
 from edge_sdk.converters.passes.resampling import interpolation
 from edge_sdk.converters.targets.base import unsupported
@@ -111,7 +111,14 @@ def _binary(writer: Writer, node: Node) -> None:
 
 
 def _affine(writer: Writer, node: Node) -> None:
-    writer.add(node, "Scale", {0: len(node["scale"]), 1: 1}, floats(node["scale"], node["shift"]))
+    scale, shift = node["scale"], node["shift"]
+    if np.ptp(scale) or np.ptp(shift):
+        writer.add(node, "Scale", {0: len(scale), 1: 1}, floats(scale, shift))
+        return
+    # One number holds along any axis, even one whose length is free.
+    scaled = writer.add(node, "BinaryOp", {0: 2, 1: 1, 2: scale[0]}, blob=f"{node.name}_scaled" if shift[0] else None)
+    if shift[0]:
+        writer.add(node, "BinaryOp", {0: 0, 1: 1, 2: shift[0]}, inputs=[scaled])
 
 
 def _prelu(writer: Writer, node: Node) -> None:
@@ -136,13 +143,13 @@ def _slice(writer: Writer, node: Node) -> None:
     if set(node["steps"]) != {1}:
         raise unsupported(node, "ncnn", "with that step")
     params = {9: node["starts"], 10: node["ends"], 11: [_axis(writer, node, axis) for axis in node["axes"]]}
-    _add_reshaped(writer, node, "Crop", params, len(mat_shape(writer.graph.shape(node.inputs[0]))))
+    _add_reshaped(writer, node, "Crop", params, _trailing(writer, node, node.inputs[:1]))
 
 
-def _add_reshaped(writer: Writer, node: Node, kind: str, params: dict[int, Any], rank: int, **more: Any) -> None:
-    """Add a layer whose result has `rank` axes, and reshape it if the graph's tensor has another number."""
+def _add_reshaped(writer: Writer, node: Node, kind: str, params: dict[int, Any], gives: Shape, **more: Any) -> None:
+    """Add a layer whose result has the shape `gives`, and reshape it if the graph's tensor has another."""
     wanted = mat_shape(writer.graph.shape(node.name)) or (1,)
-    if rank == len(wanted):
+    if gives == wanted:
         writer.add(node, kind, params, **more)
     else:
         result = writer.add(node, kind, params, blob=f"{node.name}_raw", **more)
@@ -159,14 +166,17 @@ def _pool(writer: Writer, node: Node) -> None:
 
 
 def _global_pool(writer: Writer, node: Node) -> None:
-    _add_reshaped(writer, node, "Pooling", {0: node.op == "GlobalAveragePool", 4: 1}, rank=1)
+    _add_reshaped(
+        writer, node, "Pooling", {0: node.op == "GlobalAveragePool", 4: 1}, writer.graph.shape(node.name)[1:2]
+    )
 
 
 def _reduce(writer: Writer, node: Node) -> None:
     shape = writer.graph.shape(node.inputs[0])
     axes = [_axis(writer, node, axis) for axis in node["axes"] if axis or shape[0] > 1]
     params = {0: _REDUCTIONS[node.op], 1: 0, 3: axes, 4: 1, 5: 1}
-    _add_reshaped(writer, node, "Reduction", params, len(mat_shape(shape)) if node["keepdims"] else 0)
+    kept = tuple(1 if axis in axes else size for axis, size in enumerate(mat_shape(shape)))
+    _add_reshaped(writer, node, "Reduction", params, kept)
 
 
 def _resize(writer: Writer, node: Node) -> None:
@@ -182,22 +192,21 @@ def _resize(writer: Writer, node: Node) -> None:
 
 
 def _transpose(writer: Writer, node: Node) -> None:
-    before, after = (writer.graph.shape(name) for name in (node.inputs[0], node.name))
-    moving = [axis for axis in node["perm"] if before[axis] > 1]
-    if moving == sorted(moving) and len(moving) < 2:
-        writer.add(node, "Reshape", size_params(mat_shape(after)))
-        return
-    # An axis of 1 can stand anywhere, so a batch axis that moves needs only a reshape.
-    dropped = len(before) - len(mat_shape(before))
+    before = writer.graph.shape(node.inputs[0])
+    dropped = len(before) - len(mat_shape(before))  # an axis of 1 can stand anywhere, so it needs only a reshape
     order = tuple(axis - dropped for axis in node["perm"] if axis >= dropped)
     code = list(permutations(range(len(order)))).index(order)
-    in_place = tuple(mat_shape(before)[axis] for axis in order) == mat_shape(after)
-    _add_reshaped(writer, node, "Permute", {0: code}, len(order) if in_place else 0)
+    _add_reshaped(writer, node, "Permute", {0: code}, tuple(mat_shape(before)[axis] for axis in order))
 
 
 def _matmul(writer: Writer, node: Node) -> None:
-    rank = max(len(mat_shape(writer.graph.shape(name))) for name in node.inputs)
-    _add_reshaped(writer, node, "MatMul", {}, rank, inputs=[_operand(writer, node, position) for position in (0, 1)])
+    inputs = [_operand(writer, node, position) for position in (0, 1)]
+    _add_reshaped(writer, node, "MatMul", {}, _trailing(writer, node, node.inputs), inputs=inputs)
+
+
+def _trailing(writer: Writer, node: Node, inputs: tuple[str, ...]) -> Shape:
+    """The node's shape, with as many axes as its inputs have in ncnn."""
+    return writer.graph.shape(node.name)[-max(len(mat_shape(writer.graph.shape(name))) for name in inputs) :]
 
 
 def _pad(writer: Writer, node: Node) -> None:
