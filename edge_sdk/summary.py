@@ -36,9 +36,8 @@ def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str
         unit = "mAP50-95 points" if manifest.head else "% of the outputs' power"
         method = "measured on {} labelled images" if accuracy.measured else "an estimate from {} unlabelled images"
         rows["Loss"] = f"{accuracy.drop:.2f} {unit}, {method.format(accuracy.images)} (budget {accuracy.max_drop:g})"
-    rows["Speed"] = (
-        f"{found.latency_ms:.1f} ms on the converting {found.machine} CPU: {found.source_latency_ms / found.latency_ms:.1f}x the source model"
-    )
+    over_source = found.source_latency_ms / found.latency_ms
+    rows["Speed"] = f"{found.latency_ms:.1f} ms on the converting {found.machine} CPU, {over_source:.1f}x the source"
     if manifest.precision == "int8":
         gain = found.float_latency_ms / found.latency_ms
         rows["Speed"] += f", {gain:.2f}x float in the same engine"

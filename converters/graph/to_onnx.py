@@ -35,7 +35,7 @@ OPERANDS: dict[str, tuple[str, ...]] = {
     "DequantizeLinear": ("scale", "zero_point"),
     **dict.fromkeys(REDUCTIONS, ("axes",)),
 }
-_ANNOTATIONS = ("focus",)  # attributes that only the converter reads
+_ANNOTATIONS = ("focus", "selection")  # attributes that only the converter reads
 
 
 def to_onnx(graph: Graph, free_size: bool = False) -> onnx.ModelProto:

@@ -59,7 +59,7 @@ def _from_weights(weights: dict[str, Tensor], file: Path) -> nn.Module:
     if odd := sorted({key for key, _ in shapes(weights) ^ shapes(network.state_dict())}):
         raise EdgeError(
             file,
-            f"the weights do not fit a stock YOLOX: {len(odd)} are extra, missing or of another shape, such as {odd[0]}",
+            f"the weights do not fit a stock YOLOX: {len(odd)} are extra, missing or resized, such as {odd[0]}",
             "Build the model with your own YOLOX code, and pass it to edge_sdk.convert.",
         )
     network.load_state_dict(weights, strict=False)

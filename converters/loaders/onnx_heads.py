@@ -63,7 +63,7 @@ def find_head(graph: Graph, run_whole: Runner, place: object) -> Cut | None:
         raise EdgeError(
             place,
             "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style box head",
-            "Give the PyTorch checkpoint, or export it again without NMS. Masks, poses and angles are not supported yet.",
+            "Give the PyTorch checkpoint, or export it again without NMS. Only boxes are supported so far.",
         )
     return cut
 

@@ -1,4 +1,4 @@
-"""What the classes pickled in YOLOv5 checkpoints compute. The checkpoint supplies their parts, so none has `__init__`."""
+"""What the classes pickled in YOLOv5 checkpoints compute. The file supplies their parts, so none has `__init__`."""
 
 from typing import Any
 

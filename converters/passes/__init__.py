@@ -28,6 +28,7 @@ _SIMPLIFY: list[Rule] = [
     cleanup.share_duplicates,
     channels.split_convolution,  # before `join_selections`, which would make the picks overlap
     channels.join_selections,
+    channels.delay_selection,
     channels.fold_selection_into_reader,
     focus.fold_focus,
     affine.batch_norm_as_affine,
@@ -48,6 +49,7 @@ _STAGES: list[list[Rule]] = [
     [cleanup.squeeze_transpose, cleanup.merge_reshapes],
     _SIMPLIFY,
     [coordinate_attention.undo_spatial_concat, cleanup.free_flatten, resampling.stepped_slice_as_convolution],
+    [resampling.convolve_before_upsampling],
 ]
 
 

@@ -9,6 +9,7 @@ from edge_sdk.converters.graph.expansions import channel_range, pointwise
 
 ACTIVATIONS = ("Silu", "Relu", "LeakyRelu", "HardSwish", "HardSigmoid", "Mish", "Gelu", "Sigmoid", "Tanh", "Clip")
 _MIN_RUN = 8
+_FEW_GROUPS = 4
 
 
 def select_channels(graph: Graph, node: Node) -> Node | None:
@@ -96,7 +97,42 @@ def selection_as_convolution(graph: Graph, node: Node) -> Node | None:
     """For engines with no gather: a scattered pick is a 1x1 convolution of zeros and ones."""
     if node.op != "Channels" or channel_range(node):
         return None
-    return pointwise(node, node.inputs[0], np.eye(graph.shape(node.inputs[0])[1])[list(node["indices"])])
+    ones = np.eye(graph.shape(node.inputs[0])[1])[list(node["indices"])]
+    return pointwise(node, node.inputs[0], ones).edited(selection=True)
+
+
+def delay_selection(graph: Graph, node: Node) -> Node | None:
+    """Move a reordering of channels past ops that do not care, towards the convolution that can absorb it."""
+    if node.op == "Concat" and node["axis"] == 1 and _reorders_image(graph, node):
+        sources, indices, offset = [], [], 0
+        for name in node.inputs:
+            pick = graph.producer(name, "Channels")
+            sources.append(pick.inputs[0] if pick else name)
+            indices += [offset + index for index in (pick["indices"] if pick else range(graph.shape(name)[1]))]
+            offset += graph.shape(sources[-1])[1]
+        return node.derive("Channels", node.edited(*sources), indices=tuple(indices))
+    pick = graph.producer(node.inputs[0], "Channels") if node.op in ("Affine", "MaxPool", "SpaceToDepth") else None
+    if not pick or sorted(pick["indices"]) != list(range(count := graph.shape(pick.inputs[0])[1])):
+        return None
+    if node.op == "Affine":
+        inverse = np.argsort(pick["indices"])
+        return pick.edited(node.edited(pick.inputs[0], scale=node["scale"][inverse], shift=node["shift"][inverse]))
+    blocks = range(node.get("blocksize", 1) ** 2)
+    indices = [block * count + index for block in blocks for index in pick["indices"]]
+    return pick.edited(node.edited(pick.inputs[0]), indices=tuple(indices))
+
+
+def _reorders_image(graph: Graph, concat: Node) -> bool:
+    picks = [pick for name in concat.inputs if (pick := graph.producer(name, "Channels"))]
+    whole = [len(pick["indices"]) == graph.shape(pick.inputs[0])[1] for pick in picks]
+    return bool(picks) and all(whole) and all(graph.producer(pick.inputs[0], "SpaceToDepth") for pick in picks)
+
+
+def merge_groups(graph: Graph, node: Node) -> Node | None:
+    """A few groups as one dense convolution: more arithmetic, but in the kernels that an engine has tuned."""
+    if node.op != "Conv" or not 1 < node["group"] <= _FEW_GROUPS or node["weight"].shape[1] == 1:
+        return None
+    return node.edited(weight=dense_weight(node["weight"], node["group"]), group=1)
 
 
 def dense_weight(weight: np.ndarray, groups: int) -> np.ndarray:

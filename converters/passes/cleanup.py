@@ -3,7 +3,7 @@
 from edge_sdk.converters.graph import Graph, Node
 
 _BROADCASTING = ("Add", "Sub", "Mul", "Div")
-_SHAREABLE = ("SpaceToDepth", "Channels", "GlobalAveragePool")
+_SHAREABLE = ("SpaceToDepth", "Channels", "GlobalAveragePool", "MaxPool")
 
 
 def share_duplicates(graph: Graph, node: Node) -> str | None:

@@ -61,16 +61,22 @@ def unfold_focus(graph: Graph, node: Node) -> Node | None:
     )
 
 
+def image_tensors(graph: Graph) -> set[str]:
+    """The input, and what is made from it before any convolution."""
+    return _before_convolutions(graph, {graph.input})
+
+
 def focus_convolutions(graph: Graph) -> list[Node]:
-    """The convolutions that read Focus slices, folded or not. They never go to int8."""
-    image = {graph.input}  # tensors that no convolution has touched
-    sliced: set[str] = set()
-    found = []
+    """The convolutions that read Focus slices, folded or not."""
+    sliced = _before_convolutions(
+        graph, {name for name in image_tensors(graph) if graph.producer(name, "SpaceToDepth")}
+    )
+    return [node for node in graph.nodes if node.op == "Conv" and (node.get("focus") or node.inputs[0] in sliced)]
+
+
+def _before_convolutions(graph: Graph, tensors: set[str]) -> set[str]:
     for node in graph.nodes:
-        if node.op == "Conv":
-            found += [node] if node.get("focus") or node.inputs[0] in sliced else []
-        elif sliced.intersection(node.inputs) or (node.op == "SpaceToDepth" and node.inputs[0] in image):
-            sliced.add(node.name)
-        elif image.intersection(node.inputs):
-            image.add(node.name)
-    return found
+        # Reordering channels may have become a convolution of zeros and ones, which computes nothing.
+        if tensors.intersection(node.inputs) and (node.op != "Conv" or node.get("selection")):
+            tensors.add(node.name)
+    return tensors

@@ -33,7 +33,7 @@ def standard_depth_to_space(graph: Graph, node: Node) -> Node | None:
 
 
 def convolve_before_upsampling(graph: Graph, node: Node) -> Node | None:
-    """conv1x1(concat(upsample(a), b)) = upsample(conv(a)) + conv(b), which does `a`'s share at a quarter of the size."""
+    """conv1x1(concat(upsample(a), b)) = upsample(conv(a)) + conv(b), so `a`'s share is done on fewer pixels."""
     joined = graph.producer(node.inputs[0], "Concat") if is_pointwise(node) else None
     if (
         not joined

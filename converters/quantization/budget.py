@@ -41,7 +41,7 @@ def choose_int8(
 
 
 def _measure_damage(convs: Sequence[Node], loss: Loss) -> list[_Group]:
-    """Try runs of neighbouring layers, and keep halving the worst, so that any depth takes the same number of trials."""
+    """Try runs of neighbouring layers, and keep halving the worst, so that depth does not add trials."""
     size = -(-len(convs) // _FIRST_GROUPS)
     runs = [convs[start : start + size] for start in range(0, len(convs), size)]
     groups = [_Group(run, loss(run)) for run in track(runs, "Ranking layers by damage")]

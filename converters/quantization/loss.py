@@ -16,8 +16,8 @@ from edge_sdk.manifest import Head, Input, Level
 Run = Callable[[np.ndarray], Tensors]
 
 # Points of mAP50-95 for each unit of mean squared error. `benchmarks/loss_estimate.py` fits and checks them.
-POINTS_PER_SCORE_ERROR = 4.0
-POINTS_PER_BOX_ERROR = 400.0
+POINTS_PER_SCORE_ERROR = 1.8
+POINTS_PER_BOX_ERROR = 1100.0
 _CANDIDATE_CONFS = (0.05, 0.001, 0.0)  # the first that leaves any candidate is used
 _CANDIDATES_PER_LEVEL = 100
 _MAX_SCORE_ERROR, _MAX_BOX_ERROR = 3.0, 0.3  # beyond these a detection is simply lost

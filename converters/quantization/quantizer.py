@@ -10,9 +10,9 @@ from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.graph.expansions import channel_range
 from edge_sdk.converters.passes.activations import silu
 from edge_sdk.converters.passes.affine import per_weight
-from edge_sdk.converters.passes.focus import focus_convolutions
+from edge_sdk.converters.passes.focus import image_tensors
 from edge_sdk.converters.passes.resampling import repeat_factor
-from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, PIXEL_ENCODING, Encoding, Int8Conv, Plan, Scheme
+from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
 from edge_sdk.converters.quantization.statistics import Statistics
 from edge_sdk.manifest import Head
@@ -28,7 +28,10 @@ class Quantizer:
         self._scores = {graph.outputs[name] for name in head.score_outputs} if head else set()
         self._encoding = cache(self._find_encoding)
         self._convolution = cache(self._round_convolution)
-        kept_float = base.pinned | {node.name for node in focus_convolutions(graph)}
+        # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
+        image = image_tensors(graph)
+        kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
+        self._kept_float = kept_float
         # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
         self.eligible = [
             node
@@ -56,19 +59,24 @@ class Quantizer:
             if node.op in _COPYING_OPS and readers and all(reader.name in integer for reader in readers):
                 integer.add(node.name)
         for node in capable:
-            if integer.issuperset(node.inputs):
+            # A gate of one value for each channel costs nothing to quantize, so only the map that it scales counts.
+            if integer.issuperset(
+                name for name in node.inputs if node.op != "Mul" or graph.shape(name) == graph.shape(node.name)
+            ):
                 integer.add(node.name)
         return integer
 
     def _runs_on_integers(self, node: Node) -> bool:
         graph = self._graph
-        if node.name in self._base.pinned or any(name not in self._statistics for name in node.inputs):
+        if node.op == "Mul" and graph.shape(node.name) not in map(graph.shape, node.inputs):
+            return False
+        if node.name in self._kept_float or any(name not in self._statistics for name in node.inputs):
             return False
         if node.op == "Add":
             return graph.shape(node.inputs[0]) == graph.shape(node.inputs[1])
         if node.op == "Channels":
             return channel_range(node) is not None
-        return node.op in ("Silu", "Relu", "Concat", "MaxPool") or repeat_factor(node) > 0
+        return node.op in ("Silu", "Relu", "Concat", "MaxPool", "Mul", "GlobalAveragePool") or repeat_factor(node) > 0
 
     def _encoding_groups(self, integer: set[str]) -> set[frozenset[str]]:
         group_of: dict[str, frozenset[str]] = {}
@@ -81,8 +89,6 @@ class Quantizer:
         return set(group_of.values())
 
     def _find_encoding(self, group: frozenset[str]) -> Encoding:
-        if self._graph.input in group:
-            return PIXEL_ENCODING
         # A ReLU's input shares its output's encoding, which clips for it.
         counted = [name for name in sorted(group) if len(group) == 1 or self._effect(name) is not _EFFECTS["Relu"]]
         histogram = np.sum([self._statistics[name].histogram for name in counted], axis=0)

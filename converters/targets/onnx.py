@@ -8,9 +8,9 @@ import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper
 
-from edge_sdk.converters.graph import Graph, Node, rewrite
+from edge_sdk.converters.graph import Graph, rewrite
 from edge_sdk.converters.graph.to_onnx import assemble, open_session
-from edge_sdk.converters.passes.channels import selection_as_convolution
+from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.qdq import QdqWriter
@@ -78,16 +78,17 @@ def _without_gather(graph: Graph) -> Graph:
     return rewrite(graph, [selection_as_convolution])
 
 
-def _is_dense(graph: Graph, conv: Node) -> bool:
-    return conv["group"] == 1 and conv.inputs[0] != graph.input
-
-
 ONNX = Target(
     engine="onnxruntime",
     scheme=Scheme(end_to_end=True, adds_pairs_in_16_bits=True),
     lower=partial(_lower, cast_pixels=False),
+    prepare=lambda graph: rewrite(graph, [merge_groups]),
     finish=_write_mobile_files,
 )
 QNN = replace(ONNX, prepare=_without_gather, fixed_size=True, finish=lambda job: [])
 # TensorRT wants signed, symmetric Q/DQ before each int8 convolution, float biases, and uint8 cast before any use.
-TENSORRT = replace(QNN, scheme=Scheme(end_to_end=False, accepts=_is_dense), lower=partial(_lower, cast_pixels=True))
+TENSORRT = replace(
+    QNN,
+    scheme=Scheme(end_to_end=False, accepts=lambda graph, conv: conv["group"] == 1),
+    lower=partial(_lower, cast_pixels=True),
+)

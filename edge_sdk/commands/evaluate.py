@@ -41,6 +41,5 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         return
     print_table(("Class", "AP50-95"), ((name, f"{value:.1f}") for name, value in scores["ap_by_class"].items()))
     print_table(list(_HEADINGS.values()), [["-" if scores[key] is None else f"{scores[key]:.1f}" for key in _HEADINGS]])
-    print(
-        f"{scores['images']} images on {detector.engine.provider}. Precision and recall are at confidence {OPERATING_CONF}, IoU 0.5."
-    )
+    print(f"{scores['images']} images on {detector.engine.provider}.")
+    print(f"Precision and recall are at confidence {OPERATING_CONF} and IoU 0.5.")

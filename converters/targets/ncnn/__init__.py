@@ -1,8 +1,7 @@
 """ncnn: stock layers only, with int8 convolutions between float activations."""
 
 from edge_sdk.converters.graph import Graph, Node, rewrite
-from edge_sdk.converters.passes.channels import selection_as_convolution
-from edge_sdk.converters.passes.resampling import convolve_before_upsampling
+from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.ncnn.layers import emit, shuffle_groups
@@ -14,11 +13,11 @@ def _prepare(graph: Graph) -> Graph:
     def gather(graph: Graph, node: Node) -> Node | None:
         return None if shuffle_groups(graph, node) else selection_as_convolution(graph, node)
 
-    return rewrite(graph, [gather, convolve_before_upsampling])
+    return rewrite(graph, [gather, merge_groups])
 
 
 def _int8_pays(graph: Graph, conv: Node) -> bool:
-    """With few input channels, as in depthwise layers and stems, quantizing costs more than it saves."""
+    """With few input channels to each output, as in depthwise layers, quantizing costs more than it saves."""
     return conv["group"] == 1 and conv["weight"].shape[1] >= 8
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.converters.graph import Node
-from edge_sdk.converters.targets.ncnn.writer import Writer, floats, tagged
+from edge_sdk.converters.targets.ncnn.writer import FEATURE_MASK, NO_WINOGRAD, Writer, floats, tagged
 
 _INT8_SCALES, _GROUPS, _ACTIVATION, _ACTIVATION_PARAMS = 8, 7, 9, 10
 
@@ -17,6 +17,8 @@ def convolution(writer: Writer, node: Node) -> None:
     kind = "Convolution" if node["group"] == 1 else "ConvolutionDepthWise"
     int8 = writer.plan.convs.get(node.name)
     if int8 is None:
+        if node.inputs[0] in writer.image_tensors:
+            params[FEATURE_MASK] = NO_WINOGRAD  # in ARM's FP16 it loses the small differences between 0-255 pixels
         weights = tagged(writer.plan.stored_weight(node, node["weight"])) + floats(node["bias"])
         writer.add(node, kind, params, weights, blob=blob)
         return

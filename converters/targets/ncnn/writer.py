@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.converters.graph import Graph, Node, Shape
+from edge_sdk.converters.passes.focus import image_tensors
 from edge_sdk.converters.quantization.plan import Plan
 
 _MAGIC = 7767517
 _WEIGHT_TAGS = {"float32": 0, "float16": 0x01306B47, "int8": 0x000D4B38}
 _ARRAY_KEYS = -23300
 FEATURE_MASK = 31
-NO_FP16, NO_VULKAN, NO_SGEMM, NO_WINOGRAD = 0b11, 1 << 4, 1 << 5, 1 << 6
+NO_FP16, NO_WINOGRAD = 0b11, 1 << 6
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Writer:
     def __init__(self, graph: Graph, plan: Plan) -> None:
         self.graph = graph
         self.plan = plan
+        self.image_tensors = image_tensors(graph)
         self._layers = [Layer("Input", [], [graph.input])]
         self._maker = {graph.input: self._layers[0]}
 

@@ -5,7 +5,7 @@ import re
 from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.graph.expansions import expand
 from edge_sdk.converters.passes.channels import selection_as_convolution
-from edge_sdk.converters.passes.resampling import convolve_before_upsampling, repeat_factor, transposed_as_subpixel
+from edge_sdk.converters.passes.resampling import repeat_factor, transposed_as_subpixel
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.tflite.operators import emit

@@ -27,7 +27,7 @@ def shuffle(_, x):
 
 
 def attention(m, x):
-    batch, channels, height, width = x.shape
+    batch, channels = x.shape[:2]
     query, key, value = m.qkv(x).view(batch, 3, 2, channels // 2, -1).transpose(-1, -2).unbind(1)
     return F.scaled_dot_product_attention(query, key, value).transpose(-1, -2).reshape(x.shape)
 

@@ -1,0 +1,76 @@
+"""Fit the label-free estimate of mAP loss to real losses, on int8 models of the usual and of much worse quality.
+
+    python -m benchmarks.loss_estimate MODEL... --data data.yaml
+
+It uses the labels of the `train` split, so that `val` stays free to check the result (`benchmarks.accuracy`).
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edge_sdk.converters.loaders import load_source
+from edge_sdk.converters.pipeline import prepare
+from edge_sdk.converters.quantization import loss
+from edge_sdk.converters.quantization.images import read_pixels
+from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.quantization.quantizer import Quantizer
+from edge_sdk.converters.quantization.statistics import Statistics, collect
+from edge_sdk.datasets import Dataset, DataYaml
+
+_BINS_PER_OCTAVE = 16
+_SKIPPED_LAYERS = 10  # the first layers can ruin a model alone, and the budget would keep them in float
+
+
+def with_fewer_bits(statistics: Statistics, bits: float) -> Statistics:
+    """Pretend that every range is wider, which wastes that many of the 8 bits."""
+    shift = round(bits * _BINS_PER_OCTAVE)
+    return {
+        name: replace(tensor, histogram=np.roll(tensor.histogram, shift), peak=tensor.peak * 2**bits)
+        for name, tensor in statistics.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--data", required=True, type=Path)
+    parser.add_argument("--target", default="onnx")
+    arguments = parser.parse_args()
+    config = DataYaml(arguments.data)
+    files = config.images("train")
+    dataset = Dataset(arguments.data, config.names, [config.sample(file) for file in files])
+    weights = (loss.POINTS_PER_SCORE_ERROR, loss.POINTS_PER_BOX_ERROR)
+
+    rows = []
+    print("model, bits wasted, score error, box error, estimated loss, measured loss")
+    for model in arguments.models:
+        bench, _ = prepare(load_source(model), model.name, arguments.target)
+        assert bench.head
+        statistics = collect(bench.graph, read_pixels(files[:32], bench.input, "Calibrating"))
+        reference = bench.engine(Plan(), threads=1).run
+        estimate = loss.LossEstimate(list(read_pixels(files[-32:], bench.input, "Reading")), reference, bench.head)
+        measured = loss.MeasuredLoss(dataset, bench.names, bench.input, reference, bench.head)
+        for bits in (0, 0.5, 1, 1.5, 2):
+            quantizer = Quantizer(
+                bench.graph, with_fewer_bits(statistics, bits), bench.target.scheme, Plan(), bench.head
+            )
+            run = bench.engine(quantizer.plan(quantizer.eligible[_SKIPPED_LAYERS:]), threads=1).run
+            errors, drop = estimate.errors(run, range(32)), measured.drop(run)
+            rows.append((*errors, drop))
+            print(
+                f"{model.name}, {bits}, {errors[0]:.4f}, {errors[1]:.6f}, {errors @ weights:.2f}, {drop:.2f}",
+                flush=True,
+            )
+
+    table = np.array(rows)
+    fitted = np.linalg.lstsq(table[:, :2], table[:, 2], rcond=None)[0]
+    for label, factors in (("in use", weights), ("fitted", fitted)):
+        residual = np.sqrt(np.mean((table[:, :2] @ factors - table[:, 2]) ** 2))
+        print(f"{label}: {factors[0]:.2f} and {factors[1]:.0f} points per unit; RMS residual {residual:.2f} points")
+
+
+if __name__ == "__main__":
+    main()
