@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import shutil
-import tarfile
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -65,8 +64,7 @@ def _fetch_source(work: Path) -> Path:
     pip_download(f"ncnn=={VERSION}", work, *options)
     archive = work / f"ncnn-{VERSION}.tar.gz"
     require_digest(archive, SOURCE_SHA256)
-    with tarfile.open(archive) as source:
-        source.extractall(work, filter="data")
+    shutil.unpack_archive(archive, work)
     return work / f"ncnn-{VERSION}"
 
 

@@ -64,6 +64,14 @@ def test_the_arm_runner_gives_the_python_detections_in_int8(core, emulate, demo_
         assert agreement(expected, detections_of(found["detections"]), min_iou=0.85).all()
 
 
+def test_a_focus_stem_survives_arms_fp16_arithmetic(core, emulate, shared, shared_bundle, tmp_path):
+    emulate("cortex-a76")
+    bundle, frames = shared_bundle("yolox_nano.pth", "ncnn", "fp16"), photos(shared / "coco", 1)
+    (answer,) = core(detect_request(tmp_path / "job", bundle, frames))
+    verdict = Reference(open_bundle(bundle), frames[0]).judge(msgspec.convert(answer["frames"][0], Check))
+    assert not verdict.wrong, verdict.sentence
+
+
 def test_the_runner_works_with_threads_on_a_core_without_fp16(core, emulate, demo_bundle, scenes, tmp_path):
     log = tmp_path / "system-calls"
     emulate("cortex-a53", "-strace", "-D", str(log))
