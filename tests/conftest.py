@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import edge_sdk
+from benchmarks.yolo26_variants import isolate_ultralytics
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import write_dataset
 
@@ -16,6 +17,11 @@ def skip_unless_ci(reason):
     if os.environ.get("CI"):
         pytest.fail(f"CI must run this test: {reason}")
     pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ultralytics_stays_offline(tmp_path_factory):
+    isolate_ultralytics(tmp_path_factory.mktemp("ultralytics"))
 
 
 @pytest.fixture(scope="session")

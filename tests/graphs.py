@@ -65,3 +65,14 @@ def ops(graph):
 def assert_same_values(before, after):
     batch = as_batch(random_pixels(before.input_shape[2:], before.input_shape[1]))
     assert worst_error(Reference(before)(batch), Reference(after)(batch)) < ROUNDING
+
+
+def overflowing_model():
+    """Its middle layer reaches millions, and the next one scales them back."""
+    layers = [nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 1), nn.SiLU(), nn.Conv2d(16, 16, 1), nn.ReLU()]
+    model = randomised(nn.Sequential(*layers, nn.Conv2d(16, 8, 1)))
+    with torch.no_grad():
+        model[0].weight *= 100
+        model[2].weight *= 1e4
+        model[4].weight /= 1e6
+    return model

@@ -35,6 +35,7 @@ class Record:
     """Stands for an object of the class, or a call of the function, at `path`."""
 
     path: ClassVar[str]
+    dump_patches = False  # torch asks this of every module class in the old file format
     arguments: tuple[Any, ...] = ()
     state: Any = None
 

@@ -14,8 +14,8 @@ from edge_sdk.converters.quantization.statistics import collect, overflowing_nod
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.manifest import Accuracy, Precision
 
-# An estimate can be wrong either way, so it is held to this share of the budget.
-_ESTIMATE_MARGIN = 0.7
+# On labelled images the real loss was up to 2.5 times the estimate, so an estimate gets only this share of the budget.
+_ESTIMATE_MARGIN = 0.4
 _RANKING_IMAGES = 5
 
 

@@ -1,0 +1,136 @@
+"""Ultralytics' models, ONNX exports and plain networks."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from torch import nn
+
+import edge_sdk
+from edge_sdk import EdgeError
+from edge_sdk.converters.loaders import load_source
+from edge_sdk.converters.loaders.revive import revive
+from edge_sdk.converters.loaders.unpickle import read_checkpoint
+from tests.checkpoints import ANCHORS, save_yolov5
+from tests.graphs import Net, random_pixels, randomised
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+
+
+def ultralytics_model(description, kind="DetectionModel"):
+    from ultralytics.nn import tasks
+
+    model = getattr(tasks, kind)(description, nc=3, verbose=False)
+    model.names = {0: "a", 1: "b", 2: "c"}
+    for name, module in model.named_modules():
+        if "dfl" not in name and isinstance(module, nn.Conv2d | nn.BatchNorm2d):
+            randomised(module)
+    return model.eval()
+
+
+def export_onnx(model, file, size=(96, 128), **options):
+    torch.onnx.export(model.eval(), (torch.rand(1, 3, *size),), file, dynamo=False, input_names=["images"], **options)
+    return file
+
+
+@pytest.mark.parametrize(
+    ("description", "fixed"), [("yolo11n.yaml", False), ("yolov10n.yaml", False), ("yolo12n.yaml", True)]
+)
+def test_other_ultralytics_generations_convert(description, fixed, tmp_path):
+    torch.save({"model": ultralytics_model(description).half(), "train_args": {"imgsz": 128}}, tmp_path / "best.pt")
+    bundle = edge_sdk.convert(tmp_path / "best.pt", output=tmp_path / "out", precision="fp32")
+    manifest = edge_sdk.load(bundle).bundle.manifest
+    assert (manifest.names, manifest.input.height, manifest.input.fixed) == (("a", "b", "c"), 128, fixed)
+    assert any("fixed at 128x128" in note for note in manifest.notes) == fixed
+
+
+def test_a_fused_checkpoint_loads(tmp_path):
+    model = ultralytics_model("yolov8n.yaml")
+    batch = np.random.default_rng(0).random((1, 3, 64, 64), np.float32)
+    expected = load_source(model).run(batch)["box8"]
+    torch.save({"model": model.fuse(verbose=False)}, tmp_path / "fused.pt")
+    assert np.allclose(load_source(tmp_path / "fused.pt").run(batch)["box8"], expected, atol=1e-3)
+
+
+def test_a_patched_stock_block_is_refused(tmp_path):
+    model = ultralytics_model("yolov8n.yaml")
+    model.model[2].m[0].attention = nn.Conv2d(16, 16, 1)
+    torch.save({"model": model}, tmp_path / "best.pt")
+    with pytest.raises(EdgeError, match=r"model\.2\.m\.0: .*Bottleneck never uses: attention"):
+        load_source(tmp_path / "best.pt")
+
+
+def test_a_head_that_decodes_otherwise_is_refused():
+    model = ultralytics_model("yolov8n.yaml")
+    model.model[-1].dfl.conv.weight.data *= 2
+    with pytest.raises(EdgeError, match="does not decode"):
+        load_source(model).export(64, 64)
+
+
+@pytest.mark.parametrize(
+    ("description", "kind", "message"),
+    [
+        ("yolo26n-seg.yaml", "SegmentationModel", "segmentation"),
+        ("yolov8n-pose.yaml", "PoseModel", "pose"),
+        ("yolo11n-obb.yaml", "OBBModel", "oriented"),
+    ],
+)
+def test_other_tasks_are_refused(description, kind, message, tmp_path):
+    torch.save({"model": ultralytics_model(description, kind)}, tmp_path / "best.pt")
+    with pytest.raises(EdgeError, match=message):
+        load_source(tmp_path / "best.pt")
+
+
+def test_nms_free_needs_a_one_to_one_head():
+    assert not load_source(ultralytics_model("yolo26n.yaml"), nms_free=True).head.nms
+    with pytest.raises(EdgeError, match="no one-to-one head"):
+        load_source(ultralytics_model("yolov8n.yaml"), nms_free=True)
+
+
+@pytest.mark.parametrize(("description", "end_to_end"), [("yolo11n.yaml", False), ("yolo26n.yaml", True)])
+def test_a_fixed_size_ultralytics_export_is_cut_and_freed(description, end_to_end, tmp_path):
+    model = ultralytics_model(description)
+    model.model[-1].export, model.model[-1].end2end = True, end_to_end
+    file = export_onnx(model, tmp_path / "model.onnx", opset_version=13)
+    from_file = edge_sdk.load(edge_sdk.convert(file, "onnx", output=tmp_path / "out", precision="fp32", imgsz=160))
+    assert from_file.bundle.manifest.head.nms != end_to_end
+    pixels = random_pixels((64, 160))
+    source = load_source(model, nms_free=end_to_end)
+    for name, expected in source.run(source.pixel_format.apply(pixels)).items():
+        assert np.allclose(from_file.engine.run(pixels)[name], expected, atol=2e-3)
+
+
+def test_the_anchors_of_a_yolov5_export_are_recovered(tmp_path):
+    def decoded(m, x):
+        rows = []
+        for logits, stride, anchors in zip(m.network(x), (8, 16, 32), ANCHORS, strict=False):
+            _, _, height, width = logits.shape
+            values = logits.view(1, 3, 7, height, width).permute(0, 1, 3, 4, 2).sigmoid()
+            cells = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1)
+            centre = (2 * values[..., :2] - 0.5 + cells) * stride
+            size = 4 * values[..., 2:4] ** 2 * torch.tensor(anchors).view(1, 3, 1, 1, 2)
+            rows.append(torch.cat([centre, size, values[..., 4:]], -1).view(1, -1, 7))
+        return torch.cat(rows, 1)
+
+    checkpoint = save_yolov5(tmp_path / "best.pt")
+    network = revive(read_checkpoint(checkpoint)["model"], checkpoint, None)
+    axes = {"images": {0: "batch", 2: "height", 3: "width"}}
+    file = export_onnx(Net(decoded, network=network), tmp_path / "best.onnx", opset_version=12, dynamic_axes=axes)
+    manifest = edge_sdk.load(edge_sdk.convert(file, output=tmp_path / "out", imgsz=128)).bundle.manifest
+    assert np.allclose([np.ravel(level.anchors) for level in manifest.head.levels], ANCHORS[:3], atol=0.01)
+    assert manifest.stem is not None
+
+
+@pytest.mark.parametrize("target", ["ncnn", "tflite", "onnx"])
+def test_any_other_network_returns_its_raw_tensors(target, tmp_path):
+    torch.manual_seed(0)
+    model = timm.create_model("resnet18", zero_init_last=False).train()
+    given = export_onnx(model, tmp_path / "resnet.onnx", (64, 64)) if target == "tflite" else model
+    model.train()
+    bundle = edge_sdk.convert(given, target, output=tmp_path / "out", precision="fp32", imgsz=64)
+    assert model.training
+    pixels = random_pixels((64, 64))
+    (logits,) = edge_sdk.load(bundle)(pixels)
+    expected = model.eval()(torch.tensor(pixels[..., ::-1] / 255, dtype=torch.float32).permute(2, 0, 1)[None])
+    assert logits.shape == (1, 1000)
+    assert np.allclose(logits, expected.detach().numpy(), atol=1e-3 * np.abs(logits).max())
