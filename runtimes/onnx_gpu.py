@@ -43,13 +43,11 @@ class GpuSession:
                 self.provider = self._start(file, options, [CUDA], manifest)
                 return
             _check_fit_for_tensorrt(folder, manifest)
-            with engine_cache(manifest.files[file.name], manifest.precision) as cache:
-                settings = {
-                    "trt_fp16_enable": manifest.precision != "fp32",
-                    "trt_int8_enable": manifest.precision == "int8",
-                    "trt_engine_cache_enable": True,
-                    "trt_engine_cache_path": str(cache),
-                }
+            # FP16 is one switch for the whole network, so a single layer that would overflow turns it off.
+            half = "fp32" not in {manifest.precision, *(layer.precision for layer in manifest.layers)}
+            precisions = {"trt_fp16_enable": half, "trt_int8_enable": manifest.precision == "int8"}
+            with engine_cache(manifest.files[file.name], precisions) as cache:
+                settings = {**precisions, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
                 self.provider = self._start(file, options, [(TENSORRT, settings), CUDA], manifest)
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:

@@ -1,6 +1,8 @@
 """The CUDA and TensorRT path. ONNX Runtime really runs it, on a CPU that answers to the GPU providers' names."""
 
 import itertools
+import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -128,13 +130,22 @@ def test_an_engine_is_built_once_for_each_model_gpu_and_version(demo_bundle, gpu
         return gpu.builds
 
     assert (builds_after_loading(), gpu.settings["trt_fp16_enable"]) == (1, True)
-    assert (builds_after_loading("fp32"), gpu.settings["trt_fp16_enable"]) == (2, False)
+    assert (builds_after_loading("int8"), gpu.settings["trt_int8_enable"]) == (2, True)
     monkeypatch.setattr(tensorrt_cache, "_gpu", lambda: (b"Orin", 12060, 8, 8, 7))
     assert builds_after_loading() == 3
     monkeypatch.setattr(tensorrt_cache, "_tensorrt_versions", lambda: [100300])
     assert builds_after_loading() == 4
     monkeypatch.setattr(ort, "__version__", "99.0")
     assert builds_after_loading() == 5
+
+
+def test_a_layer_that_would_overflow_turns_fp16_off(demo_bundle, gpu, tmp_path):
+    bundle = shutil.copytree(demo_bundle("tensorrt"), tmp_path / "bundle")
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
+    manifest["layers"][3]["precision"] = "fp32"
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    edge_sdk.load(bundle, device="tensorrt")
+    assert gpu.settings["trt_fp16_enable"] is False
 
 
 def test_a_failed_build_leaves_nothing_in_the_cache(demo_bundle, gpu, tmp_path):
