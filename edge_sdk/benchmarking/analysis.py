@@ -121,8 +121,7 @@ def _block(recording: Recording, span: Span) -> Block:
 
 
 def _latency(ms: np.ndarray) -> Latency:
-    p50, p90, p99 = np.percentile(ms, (50, 90, 99)).tolist()
-    return Latency(len(ms), float(ms.mean()), p50, p90 if len(ms) >= 10 else None, p99 if len(ms) >= 100 else None)
+    return Latency(len(ms), float(ms.mean()), *np.percentile(ms, (50, 90, 99)).tolist())
 
 
 def _median(values: Sequence[float | None]) -> float | None:

@@ -63,12 +63,12 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     facts = f"it takes {versus.latency.value:.2f}x the time of {twin.bundle}"
     if versus.energy:
         facts += f" and {versus.energy.value:.2f}x the energy"
-    gains = [gain for gain in (versus.latency, versus.energy) if gain and gain.value < _WORTHWHILE]
-    if not gains:
+    ratios = [measured for measured in (versus.latency, versus.energy) if measured]
+    if any(measured.value < _WORTHWHILE and (measured.high or 0) < 1 for measured in ratios):
+        return f"int8 pays here: {facts}{cost}."
+    if all((measured.low or measured.value) >= _WORTHWHILE for measured in ratios):
         return f"int8 does not pay here: {facts}{cost}."
-    if all(gain.high is not None and gain.high >= 1 for gain in gains):
-        return f"int8 may pay here, but the gain is within the noise: {facts}{cost}. Give a longer --duration."
-    return f"int8 pays here: {facts}{cost}."
+    return f"int8 shows no clear gain here: {facts}{cost}. A gain could hide in the noise: give a longer --duration."
 
 
 def _same_network(first: Model, second: Model) -> bool:

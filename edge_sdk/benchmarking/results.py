@@ -29,13 +29,13 @@ class Model(Struct, frozen=True, kw_only=True):
 
 
 class Latency(Struct, frozen=True):
-    """Milliseconds. A percentile is None until there are frames enough for one to lie above it."""
+    """Milliseconds, over `count` frames."""
 
     count: int
     mean: float
     p50: float
-    p90: float | None
-    p99: float | None
+    p90: float
+    p99: float
 
 
 class Stages(Struct, frozen=True):

@@ -88,8 +88,8 @@ def notes(results: Sequence[Result]) -> list[str]:
         own = list(result.notes)
         if result.versus:
             own.append(f"Ratios are to {result.versus.baseline} in the same run; below 1 is less.")
-        if result.latency.total.p99 is None:
-            own.append("p90 takes 10 frames and p99 takes 100. Give a longer --duration.")
+        if result.latency.total.count < 100:
+            own.append("With under 100 frames, p99 is only about the slowest of them. Give a longer --duration.")
         if result.no_energy:
             own.append(f"No energy figure. {result.no_energy}")
         if result.plan.images is None:

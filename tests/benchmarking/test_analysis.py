@@ -16,10 +16,9 @@ def test_percentiles_by_stage():
     assert sum(window.frames for window in result.windows) == 101
 
 
-@pytest.mark.parametrize(("count", "known"), [(1, 1), (9, 1), (10, 2), (99, 2), (100, 3)])
-def test_a_percentile_needs_frames_enough(count, known):
-    total = results(recording(frames=frames([5] * count)))[0].latency.total
-    assert sum(value is not None for value in (total.p50, total.p90, total.p99)) == known
+@pytest.mark.parametrize(("count", "rough"), [(1, True), (99, True), (100, False)])
+def test_a_p99_of_few_frames_is_flagged(count, rough):
+    assert any("p99" in note for note in summary.notes(results(recording(frames=frames([5] * count))))) == rough
 
 
 def test_a_sustained_run_shows_heat_throttling_and_slowing():
@@ -77,9 +76,10 @@ def test_the_interval_holds_the_true_ratio_95_times_in_100(blocks):
     [
         ((6, 6.1), 8, "int8 pays here: it takes 0.60x the time of float"),
         ((10.4, 10.5), 8, "int8 does not pay here"),
-        ((9.8, 9.9), 8, "int8 does not pay here"),
+        ((9.8, 9.81), 8, "int8 does not pay here"),
         ((10, 10), 6, "int8 pays here: it takes 1.00x the time of float and 0.75x the energy"),
-        ((8, 10), 8, "within the noise"),
+        ((8, 10), 8, "no clear gain"),
+        ((9, 11), 8, "no clear gain"),
     ],
 )
 def test_int8_verdict(int8_ms, int8_w, verdict):
