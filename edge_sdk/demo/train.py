@@ -25,7 +25,7 @@ _STEM = "backbone.backbone.stem.conv."
 
 def train(steps: int) -> YoloX:
     torch.manual_seed(0)
-    network = YoloX(len(NAMES), width=8, depth=1, head_width=12).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = YoloX(len(NAMES), width=8, depth=1, head_width=12).to(memory_format=torch.channels_last)
     for predictor in network.head.obj_preds:
         torch.nn.init.constant_(predictor.bias, -4)  # most cells are empty
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
