@@ -6,15 +6,19 @@ from pathlib import Path
 
 import msgspec
 
-from edge_sdk.bundle import MANIFEST_NAME, file_digest, read_manifest
+from edge_sdk.bundle import MANIFEST_NAME, field_digests, file_digest
 from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Manifest
+from edge_sdk.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.versioned import read_versioned
 
 
 def seal(folder: Path, manifest: Manifest) -> None:
     """Write the manifest, with the hash of every file beside it."""
     files = {file.name: file_digest(file) for file in sorted(folder.iterdir()) if file.name != MANIFEST_NAME}
-    encoded = msgspec.json.encode(msgspec.structs.replace(manifest, files=files))
+    manifest = msgspec.structs.replace(manifest, files=files)
+    encoded = msgspec.json.encode(
+        msgspec.structs.replace(manifest, digests=field_digests(msgspec.json.encode(manifest)))
+    )
     (folder / MANIFEST_NAME).write_bytes(msgspec.json.format(encoded, indent=1) + b"\n")
 
 
@@ -23,7 +27,7 @@ def replaceable_files(output: Path) -> set[str]:
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return set()
     try:
-        manifest = read_manifest(output / MANIFEST_NAME)
+        manifest = read_versioned(output / MANIFEST_NAME, Manifest, FORMAT_VERSION, "")
     except EdgeError as error:
         cause = "it exists and is not a bundle that this release can read, so it will not be replaced"
         raise EdgeError(output, cause, "Give -o a new or empty folder.") from error

@@ -1,6 +1,7 @@
 """Convert a PyTorch detector for a phone, a Jetson or a Pi, and run it there without PyTorch."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_sdk.errors import EdgeError
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from edge_sdk.converters.api import convert
     from edge_sdk.detections import Detections
     from edge_sdk.detector import Detector, load
+
+# In a checkout, which Python prefers to an installed copy when started there, three subpackages lie beside this one.
+if (Path(__file__).parents[1] / "runtimes" / "ncnn_engine.py").is_file():
+    __path__.append(str(Path(__file__).parents[1]))
 
 __all__ = ["Detections", "Detector", "EdgeError", "convert", "load"]
 

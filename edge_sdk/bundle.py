@@ -1,16 +1,17 @@
 """Opening a bundle: nothing reaches an engine until the manifest and every file check out."""
 
 import hashlib
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.versioned import read_versioned
 
 MANIFEST_NAME = "manifest.json"
+_GUARDED_FIELDS = ("engine", "input", "head", "network", "stem", "files")
 _RESTORE = "Copy the bundle again, or make a new one with edge-convert."
 
 
@@ -23,10 +24,6 @@ class Bundle:
     def size_bytes(self) -> int:
         """The size of the files that the engine loads."""
         return sum((self.path / name).stat().st_size for name in self.manifest.network.files)
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 def file_digest(path: Path) -> str:
@@ -48,45 +45,21 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
     return Bundle(folder, manifest)
 
 
+def field_digests(text: str | bytes) -> dict[str, str]:
+    """Of a manifest as written, so that they hold whatever fields a later release adds. Class names may be edited."""
+    fields = json.loads(text)
+    canonical = {name: json.dumps(fields.get(name), sort_keys=True).encode() for name in _GUARDED_FIELDS}
+    return {name: hashlib.sha256(value).hexdigest()[:16] for name, value in canonical.items()}
+
+
 def read_manifest(file: Path) -> Manifest:
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Versioned).format
-        if version > FORMAT_VERSION:
-            cause = f"the bundle has format {version}, and this release reads up to {FORMAT_VERSION}"
-            raise EdgeError(file, cause, "Upgrade Edge SDK.")
-        manifest = msgspec.json.decode(text, type=Manifest)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise EdgeError(file, f"the manifest cannot be read ({error})", _RESTORE) from error
-    if contradiction := _contradiction(manifest):
-        raise EdgeError(file, contradiction, _RESTORE)
+    manifest = read_versioned(file, Manifest, FORMAT_VERSION, _RESTORE)
+    for name, digest in field_digests(file.read_bytes()).items():
+        if manifest.digests.get(name) != digest:
+            raise EdgeError(file, f"`{name}` was changed after conversion, and no longer describes the model", _RESTORE)
+    if manifest.head:
+        level = manifest.head.levels[0]
+        (scores,) = (output for output in manifest.network.outputs if output.name == level.classes)
+        if (count := scores.shape[1] // (len(level.anchors) or 1)) != len(manifest.names):
+            raise EdgeError(file, f"there are {len(manifest.names)} names for {count} classes", "Give one for each.")
     return manifest
-
-
-def _contradiction(manifest: Manifest) -> str | None:
-    """What an edit has made inconsistent, if anything."""
-    needed = set(manifest.network.files)
-    if manifest.stem:
-        needed |= {manifest.stem.weights, *manifest.stem.trunk.files}
-    if unlisted := needed - manifest.files.keys():
-        return f"{min(unlisted)} has no hash under `files`"
-    if len(manifest.network.files) != (2 if manifest.engine == "ncnn" else 1):
-        return f"the network's files are not those of a {manifest.engine} model"
-    if manifest.head is None:
-        return None
-
-    spec = manifest.input
-    shapes = {output.name: output.shape for output in manifest.network.outputs}
-    for level in manifest.head.levels:
-        if spec.stride % level.stride or spec.height % spec.stride or spec.width % spec.stride:
-            return f"the input size and stride do not fit the head's stride of {level.stride}"
-        if (manifest.head.coding == "anchors") != bool(level.anchors):
-            return f"the anchors do not fit boxes coded as {manifest.head.coding!r}"
-        grid = (spec.height // level.stride, spec.width // level.stride)
-        for name in filter(None, (level.box, level.classes, level.objectness)):
-            if shapes.get(name, ())[2:] != grid:
-                return f"the network has no output {name!r} of {grid[0]}x{grid[1]} cells"
-        class_count = shapes[level.classes][1] // max(len(level.anchors), 1)
-        if class_count != len(manifest.names):
-            return f"there are {len(manifest.names)} names for {class_count} classes"
-    return None

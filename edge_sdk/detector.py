@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,12 @@ from edge_sdk.decoding import Tensors, decode
 from edge_sdk.detections import Detections
 from edge_sdk.errors import EdgeError
 from edge_sdk.images import ImageLike, as_bgr
+from edge_sdk.lanes import Lanes
 from edge_sdk.letterbox import Geometry, letterbox
 from edge_sdk.prefetch import prefetch
 from edge_sdk.runtimes import Engine, open_engine
+
+_FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
 
 # Turns a BGR frame into what the engine takes.
 FrontEnd = Callable[[np.ndarray], tuple[np.ndarray, Geometry]]
@@ -27,25 +32,44 @@ class Detector:
     Several threads may share one.
     """
 
-    def __init__(self, bundle: Bundle, engine: Engine, front_end: FrontEnd) -> None:
+    def __init__(self, bundle: Bundle, engine: Engine, front_end: FrontEnd, lanes: Lanes | None = None) -> None:
         self.bundle = bundle
         self.engine = engine
         self.names = dict(enumerate(bundle.manifest.names))
         self.front_end = front_end
+        self._lanes = lanes if lanes and lanes.count > 1 else None
 
     def __call__(self, image: ImageLike, conf: float = 0.25, iou: float = 0.7, max_det: int = 300) -> Any:
         array, geometry = self.preprocess(image)
         return self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
 
     def stream(
-        self, frames: Iterable[ImageLike], conf: float = 0.25, iou: float = 0.7, max_det: int = 300
+        self,
+        frames: Iterable[ImageLike],
+        conf: float = 0.25,
+        iou: float = 0.7,
+        max_det: int = 300,
+        low_latency: bool = False,
     ) -> Generator[Any, None, None]:
-        """Results in the order of `frames`. The next frame is read and prepared while the network runs."""
+        """Results in the order of `frames`, which a thread reads and prepares while the network runs.
+
+        On a CPU, several frames run at once. `low_latency` keeps all cores on one frame, as a live camera wants.
+        """
         if isinstance(frames, str | os.PathLike):
             raise EdgeError(frames, "`stream` takes frames, not one path", "Give a list or a generator of images.")
-        with closing(prefetch(map(self.preprocess, frames))) as prepared:
-            for array, geometry in prepared:
-                yield self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
+        lanes = None if low_latency else self._lanes
+        prepared = map(self.preprocess, frames)
+
+        def finish(engine: Engine | Lanes, array: np.ndarray, geometry: Geometry) -> Any:
+            return self.postprocess(engine.run(array), geometry, conf, iou, max_det)
+
+        with closing(prefetch(islice(prepared, _FRAMES_BEFORE_LANES if lanes else None))) as first:
+            yield from (finish(self.engine, *each) for each in first)
+        if lanes:
+            with ThreadPoolExecutor(lanes.count, "edge-sdk-lane") as pool:
+                started = (pool.submit(finish, lanes, *each) for each in prepared)
+                with closing(prefetch(started, lanes.count)) as futures:
+                    yield from (future.result() for future in futures)
 
     def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
         return self.front_end(as_bgr(image))
@@ -82,4 +106,6 @@ def load(
         from edge_sdk.runtimes.stems import open_stem
 
         front_end, network = open_stem(stem, opened)
-    return Detector(opened, open_engine(manifest.engine, opened.path, network, threads, device), front_end)
+    open_with = partial(open_engine, manifest.engine, opened.path.absolute(), network, device=device)
+    engine = open_with(threads)
+    return Detector(opened, engine, front_end, Lanes(open_with, engine.threads) if device == "cpu" else None)

@@ -36,10 +36,12 @@ def read_image(path: Path) -> np.ndarray:
         image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except OSError as error:
         raise EdgeError(path, f"the image cannot be opened ({error.strerror})", "Check the path.") from error
-    except cv2.error:
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):
+            raise EdgeError(path, "the image is larger than the limit of 2^30 pixels", "Scale it down.") from error
         image = None
     if image is None:
-        raise EdgeError(path, "the file is damaged, too large or not an image", "Save it again as JPEG or PNG.")
+        raise EdgeError(path, "the file is damaged or not an image", "Save it again as JPEG or PNG.")
     return image
 
 

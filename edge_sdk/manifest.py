@@ -120,6 +120,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     network: Network
     stem: Stem | None = None
     files: dict[FileName, str] = {}
+    digests: dict[str, str] = {}
     tools: dict[str, str] = {}
     notes: tuple[str, ...] = ()
     verification: Verification | None = None

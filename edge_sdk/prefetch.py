@@ -1,4 +1,4 @@
-"""Running an iterator one step ahead of its consumer."""
+"""Running an iterator ahead of its consumer."""
 
 import queue
 import threading
@@ -9,10 +9,10 @@ Item = TypeVar("Item")
 _END = object()
 
 
-def prefetch(items: Iterable[Item]) -> Generator[Item, None, None]:
-    """Yield `items` in order, while a thread already produces the next one. Its errors are raised in their place."""
+def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, None]:
+    """Yield `items` in order, while a thread already produces the next `ahead`. Its errors are raised in their place."""
     ready: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
-    wanted = threading.Semaphore(0)
+    wanted = threading.Semaphore(ahead - 1)
     abandoned = threading.Event()
 
     def produce() -> None:

@@ -13,11 +13,35 @@ from edge_sdk.sources import Frame
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
+class _VideoFile:
+    def __init__(self, file: Path, fps: float, size: tuple[int, int]) -> None:
+        self.size = size
+        self._file, self._frames = file, 0
+        self._writer = cv2.VideoWriter(str(file.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
+        if not self._writer.isOpened():
+            self._fail()
+
+    def write(self, picture: np.ndarray) -> None:
+        self._writer.write(picture)
+        self._frames += 1
+
+    def close(self) -> None:
+        self._writer.release()
+        # OpenCV does not report a failed write, so the file is read back.
+        if cv2.VideoCapture(str(self._file.absolute()), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) < self._frames:
+            self._fail()
+
+    def _fail(self) -> None:
+        self._file.unlink(missing_ok=True)
+        raise EdgeError(
+            self._file, "the video could not be written", "Check the free space, and that OpenCV has FFmpeg."
+        )
+
+
 class Saver:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder or Path()
-        self._video: cv2.VideoWriter | None = None
-        self._video_size = (0, 0)
+        self._video: _VideoFile | None = None
 
     def __enter__(self) -> "Saver":
         return self
@@ -28,22 +52,21 @@ class Saver:
     def write(self, frame: Frame, picture: np.ndarray) -> None:
         name = frame.source.saved_as
         if frame.number is None:
-            write_image(
-                self._claim(name if name.suffix.lower() in _KEPT_SUFFIXES else name.with_suffix(".jpg")), picture
-            )
+            self._write_picture(name if name.suffix.lower() in _KEPT_SUFFIXES else name.with_suffix(".jpg"), picture)
             return
         size = (picture.shape[1], picture.shape[0])
-        if self._video is None or frame.number == 0 or size != self._video_size:
+        if self._video is None or frame.number == 0 or size != self._video.size:
             self._close_video()
-            file = self._claim(name.with_suffix(".mp4"))
-            self._video, self._video_size = (
-                cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), frame.fps, size),
-                size,
-            )
-            if not self._video.isOpened():
-                file.unlink(missing_ok=True)
-                raise EdgeError(file, "OpenCV cannot write this video", "Use an OpenCV build with FFmpeg, or --json.")
+            self._video = _VideoFile(self._claim(name.with_suffix(".mp4")), frame.fps, size)
         self._video.write(picture)
+
+    def _write_picture(self, name: Path, picture: np.ndarray) -> None:
+        file = self._claim(name)
+        try:
+            write_image(file, picture)
+        except BaseException:
+            file.unlink()
+            raise
 
     def _claim(self, name: Path) -> Path:
         file = self._folder / name
@@ -54,6 +77,6 @@ class Saver:
         return free
 
     def _close_video(self) -> None:
-        if self._video:
-            self._video.release()
-        self._video = None
+        video, self._video = self._video, None
+        if video:
+            video.close()

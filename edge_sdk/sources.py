@@ -40,6 +40,7 @@ class FrameReader:
         self._sources = [source for argument in arguments for source in _expand(argument, skip)]
         self.pending: deque[Frame] = deque()  # read by `images`, and not yet taken by the caller
         self.failures = 0
+        self.live = any(isinstance(source.location, str) for source in self._sources)
 
     def images(self) -> Iterator[np.ndarray]:
         for source in self._sources:

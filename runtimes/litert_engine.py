@@ -3,6 +3,7 @@
 import threading
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from edge_sdk.runtimes import in_source_layout
 _PACKAGE = "tflite_runtime" if find_spec("tflite_runtime") and not find_spec("ai_edge_litert") else "ai_edge_litert"
 litert = require(f"{_PACKAGE}.interpreter", "tflite")
 
+# A change of shape costs about a tenth of a frame, so each of the latest few keeps an interpreter.
+_KEPT_SHAPES = 4
+
 
 class LiteRtEngine:
     DEVICES = ("cpu",)
@@ -24,26 +28,35 @@ class LiteRtEngine:
         self.provider = "LiteRT XNNPACK"
         self._network = network
         self._lock = threading.Lock()
-        file = folder / network.files[0]
-        try:
-            self._interpreter = litert.Interpreter(model_content=file.read_bytes(), num_threads=threads)
-        except ValueError as error:
-            cause = f"LiteRT cannot load it ({first_line(error)})"
-            raise EdgeError(file, cause, "Upgrade ai-edge-litert, or convert the model again.") from error
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = {detail["name"]: detail["index"] for detail in self._interpreter.get_output_details()}
-        self._shape: tuple[int, ...] = ()
+        self._file = folder / network.files[0]
+        self._content = self._file.read_bytes()
+        first = self._new_interpreter()
+        self._input = first.get_input_details()[0]["index"]
+        self._outputs = {detail["name"]: detail["index"] for detail in first.get_output_details()}
+        self._by_shape: dict[tuple[int, ...], Any] = {(): first}  # the least recently used first
 
     def run(self, array: np.ndarray) -> Tensors:
         batch = np.ascontiguousarray(array)[None]
         with self._lock:
-            if batch.shape != self._shape:
-                self._interpreter.resize_tensor_input(self._input, batch.shape)
-                self._interpreter.allocate_tensors()
-                self._shape = batch.shape
-            self._interpreter.set_tensor(self._input, batch)
-            self._interpreter.invoke()
+            interpreter = self._by_shape.pop(batch.shape, None) or self._resized(batch.shape)
+            self._by_shape[batch.shape] = interpreter
+            interpreter.set_tensor(self._input, batch)
+            interpreter.invoke()
             return {
-                name: in_source_layout(self._interpreter.get_tensor(index), self._network)
+                name: in_source_layout(interpreter.get_tensor(index), self._network)
                 for name, index in self._outputs.items()
             }
+
+    def _resized(self, shape: tuple[int, ...]) -> Any:
+        reuse = () in self._by_shape or len(self._by_shape) == _KEPT_SHAPES
+        interpreter = self._by_shape.pop(next(iter(self._by_shape))) if reuse else self._new_interpreter()
+        interpreter.resize_tensor_input(self._input, shape)
+        interpreter.allocate_tensors()
+        return interpreter
+
+    def _new_interpreter(self) -> Any:
+        try:
+            return litert.Interpreter(model_content=self._content, num_threads=self.threads)
+        except ValueError as error:
+            cause = f"LiteRT cannot load it ({first_line(error)})"
+            raise EdgeError(self._file, cause, "Upgrade ai-edge-litert, or convert the model again.") from error

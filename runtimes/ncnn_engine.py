@@ -13,12 +13,13 @@ from edge_sdk.manifest import Network
 
 
 def _import_ncnn() -> Any:
-    """By default ncnn's OpenMP threads spin for milliseconds at each layer's end. If anything else needs a core, such
-    as a video decoder, they starve each other and a frame takes up to 50 times as long. The setting is read on loading.
+    """Shorten the time that ncnn's OpenMP threads spin after each layer to a tenth, which is set on loading.
+
+    With the default they starve each other when anything else needs a core, and frames take many times as long.
     """
     if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
         return require("ncnn", "ncnn")
-    os.environ["GOMP_SPINCOUNT"] = "3000"
+    os.environ["GOMP_SPINCOUNT"] = "30000"
     try:
         return require("ncnn", "ncnn")
     finally:
@@ -37,6 +38,8 @@ class NcnnEngine:
         self._folder = folder
         self._network = network
         self._lock = threading.Lock()
+        self._pools = (ncnn.PoolAllocator(), ncnn.PoolAllocator())
+        self._largest_input = 0
         self._net = ncnn.Net()
         self._net.opt.num_threads = threads
         self._net.opt.use_vulkan_compute = device == "vulkan"
@@ -45,11 +48,24 @@ class NcnnEngine:
         param, weights = (str(folder / name) for name in network.files)
         self._check(self._net.load_param(param), "read the layers")
         self._check(self._net.load_model(weights), "read the weights")
+        for pool in self._pools:
+            pool.set_size_compare_ratio(0)
 
     def run(self, array: np.ndarray) -> Tensors:
         array = np.ascontiguousarray(array)  # a Mat ignores strides
+        with self._lock:
+            if array.size > self._largest_input:  # the pooled blocks are too small now, and would only pile up
+                self._largest_input = array.size
+                for pool in self._pools:
+                    pool.clear()
+            return self._extract(array)
+
+    def _extract(self, array: np.ndarray) -> Tensors:
+        """No Mat outlives this call, so none outlives its pool."""
         outputs = {}
-        with self._lock, self._net.create_extractor() as extractor:
+        with self._net.create_extractor() as extractor:
+            extractor.set_blob_allocator(self._pools[0])
+            extractor.set_workspace_allocator(self._pools[1])
             self._check(extractor.input(self._network.input, _to_mat(array)), "take the input")
             for output in self._network.outputs:
                 status, mat = extractor.extract(output.name)

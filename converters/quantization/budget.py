@@ -10,7 +10,7 @@ from edge_sdk.progress import track
 Loss = Callable[[Sequence[Node]], float]
 
 _FIRST_GROUPS = 16
-_SPLITS = 28
+_SPLITS = 20
 
 
 @dataclass(frozen=True)

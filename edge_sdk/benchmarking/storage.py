@@ -11,6 +11,7 @@ import msgspec
 from edge_sdk.benchmarking.page import render_page
 from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages
 from edge_sdk.errors import EdgeError
+from edge_sdk.versioned import read_versioned
 
 JSON_NAME = "benchmark.json"
 _NAMES = (JSON_NAME, "benchmark.csv", "benchmark.html")
@@ -18,23 +19,11 @@ _MAX_BYTES = 64_000_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 def read_results(file: Path) -> list[Result]:
     next_step = f"Give a bundle's folder, or a {JSON_NAME} that edge-bench saved."
     if file.stat().st_size > _MAX_BYTES:
         raise EdgeError(file, f"saved results are never over {_MAX_BYTES // 10**6} MB", next_step)
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Versioned).format
-        if version > FORMAT_VERSION:
-            cause = f"the results have format {version}, and this release reads up to {FORMAT_VERSION}"
-            raise EdgeError(file, cause, "Upgrade Edge SDK.")
-        return msgspec.json.decode(text, type=Report).results
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise EdgeError(file, f"these are not benchmark results ({error})", next_step) from error
+    return read_versioned(file, Report, FORMAT_VERSION, next_step).results
 
 
 def prepare_folder(folder: Path, included: Sequence[Path]) -> None:

@@ -46,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.save and detector.bundle.manifest.head is None:
         raise EdgeError("--save", "this network returns raw tensors, not boxes", "Use --json.")
     reader = FrameReader(arguments.sources, skip=arguments.save)
-    results = detector.stream(reader.images(), arguments.conf, arguments.iou, arguments.max_det)
+    results = detector.stream(reader.images(), arguments.conf, arguments.iou, arguments.max_det, reader.live)
 
     def processed() -> Generator[tuple["Frame", Any], None, None]:
         with closing(results), Saver(arguments.save) as saver:

@@ -51,10 +51,10 @@ def test_results_of_the_first_format_open_and_lose_nothing(tmp_path):
     ("content", "message"),
     [
         (b'{"format": 2, "results": "new"}', "Upgrade"),
-        (b'{"format": 1, "source": "a manifest"}', "not benchmark results"),
-        (b'{"format": 1, "results": []}', "not benchmark results"),
-        (SAMPLE.read_bytes()[:900], "not benchmark results"),
-        (b"\xff\xfe", "not benchmark results"),
+        (b'{"format": 1, "source": "a manifest"}', "cannot be read"),
+        (b'{"format": 1, "results": []}', "cannot be read"),
+        (SAMPLE.read_bytes()[:900], "cannot be read"),
+        (b"\xff\xfe", "cannot be read"),
     ],
     ids=["newer", "manifest", "empty", "cut", "binary"],
 )

@@ -1,0 +1,30 @@
+"""A frame for each core. That gives more frames a second than all cores on one frame, and each frame takes longer."""
+
+import queue
+from collections.abc import Callable
+
+import numpy as np
+
+from edge_sdk.decoding import Tensors
+from edge_sdk.runtimes import Engine
+
+_MAX_LANES = 4  # each holds a copy of the model
+
+
+class Lanes:
+    """Engines that share `threads` among them, each opened when it is first needed."""
+
+    def __init__(self, open_engine: Callable[[int], Engine], threads: int) -> None:
+        self.count = max(count for count in range(1, _MAX_LANES + 1) if threads % count == 0)
+        self._open = lambda: open_engine(threads // self.count)
+        self._idle: queue.LifoQueue[Engine | None] = queue.LifoQueue()
+        for _ in range(self.count):
+            self._idle.put(None)
+
+    def run(self, array: np.ndarray) -> Tensors:
+        engine = self._idle.get()
+        try:
+            engine = engine or self._open()
+            return engine.run(array)
+        finally:
+            self._idle.put(engine)
