@@ -26,7 +26,7 @@ from edge_sdk.runtimes.stems.reference import error_ratio
 SPEC = Input(640, 640, fixed=False, stride=32)
 CHECKED_SIZES = ((1, 1), (2, 3), (37, 53), (641, 479), (2160, 3840))
 TIMED_SIZES = ((480, 640), (1080, 1920), (2160, 3840))
-ONE_LEVEL = 1.0  # the pixel error of a hardware sampler's 8-bit weights, and of a resize that rounds to bytes
+ONE_LEVEL = 1.0  # the pixel error of a peer whose resize rounds to bytes or halves
 RUNS_IN_BLOCK = 10
 TARGETS = {"opencl": 2.5, "cuda": 2.0}  # kernel speed-up over the first peer, on a GPU
 
@@ -47,9 +47,10 @@ def random_weights(features: int = 16, channels: int = 3, size: int = 6) -> tupl
     return weight.astype(np.float32), generator.normal(0, 1, features).astype(np.float32)
 
 
-def worst_error(stem: GpuStem, pixel_error: float) -> float:
+def worst_error(stem: GpuStem) -> float:
     frames = (random_frame(*size, pixel_format) for size, pixel_format in itertools.product(CHECKED_SIZES, FORMATS))
-    return float(np.max([error_ratio(stem(frame)[0], frame, stem.spec, stem.stage, pixel_error) for frame in frames]))
+    ratios = [error_ratio(stem(frame)[0], frame, stem.spec, stem.stage, stem.pixel_error) for frame in frames]
+    return float(np.max(ratios))
 
 
 def time_steps(sides: dict[str, GpuStem], job: Job, blocks: int) -> dict[str, np.ndarray]:
@@ -99,8 +100,7 @@ def run(arguments: argparse.Namespace) -> int:
     on_gpu = not fused.provider.startswith("OpenCL CPU")
     print(f"{fused.provider}, work-group {fused.group[0]}x{fused.group[1]}")
     for stem in (Stem(SPEC, Slices()), fused, Stem(SPEC, Convolution(*random_weights(24), layout="nhwc"))):
-        # Converting NV12 to BGR more than doubles a sampler's error.
-        error = worst_error(stem, 3.5 * ONE_LEVEL if on_gpu and not arguments.cuda else 0)
+        error = worst_error(stem)
         print(f"{stem.stage.kernel}, {stem.stage.layout}: the worst error is {error:.3f} of what rounding explains")
         if not error <= 1:
             return 1

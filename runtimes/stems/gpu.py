@@ -46,6 +46,7 @@ class GpuStem(ABC):
     provider: str  # what really runs the kernel, for reports
     group: tuple[int, int]  # work-items across and down
     max_side: int
+    pixel_error = 0.0  # levels of 255 by which the device may sample less exactly than float32 does
     driver_errors: tuple[type[Exception], ...]
 
     def __init__(self, spec: Input, stage: Stage) -> None:

@@ -36,7 +36,7 @@ def find_device() -> Any:
 
 
 def is_gpu(device: Any) -> bool:
-    return bool(device.type & cl.device_type.GPU)
+    return device.type & (cl.device_type.GPU | cl.device_type.CPU) == cl.device_type.GPU  # simulators claim both
 
 
 class OpenClStem(GpuStem):
@@ -49,6 +49,9 @@ class OpenClStem(GpuStem):
         self.device = find_device()
         self.provider = f"OpenCL {'GPU' if is_gpu(self.device) else 'CPU'} ({self.device.name.strip()})"
         self.max_side = min(self.device.image2d_max_width, self.device.image2d_max_height)
+        self._has_fp16 = "cl_khr_fp16" in self.device.extensions.split()
+        # Hardware samplers blend with 8-bit weights, and NV12's conversion magnifies that. Halves round by up to 1/16.
+        self.pixel_error = 3.5 * is_gpu(self.device) + self._has_fp16 / 16
         self._shapes: list[tuple[int, ...]] = []
         try:
             self._build(groups)
@@ -63,7 +66,7 @@ class OpenClStem(GpuStem):
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR | cl.mem_flags.HOST_NO_ACCESS
         self._parameters = cl.Buffer(self._context, flags, hostbuf=parameters)
         common = ["-cl-std=CL1.2", "-w"]  # pyopencl would show users any compiler remark
-        if "cl_khr_fp16" in self.device.extensions.split():
+        if self._has_fp16:
             common.append("-DHAS_FP16")
         if parameters.nbytes > self.device.max_constant_buffer_size // 2:  # the compiler's own constants need room too
             common.append("-DPARAMETER_SPACE=__global")

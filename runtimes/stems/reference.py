@@ -77,7 +77,7 @@ def _slice(canvas: np.ndarray, stage: Slices) -> np.ndarray:
 
 def _convolve(canvas: np.ndarray, stage: Convolution) -> np.ndarray:
     padded = np.pad(canvas, [(stage.padding,) * 2] * 2 + [(0, 0)])
-    windows = sliding_window_view(padded, stage.weight.shape[2:], axis=(0, 1))  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, stage.weight.shape[2:], axis=(0, 1))
     sums = np.tensordot(windows[:: stage.stride, :: stage.stride], stage.weight, ([2, 3, 4], [1, 2, 3])) + stage.bias
     gate = {
         "none": 1,

@@ -25,7 +25,5 @@ VARIANTS = {
 def assert_matches(stem, frame):
     features, _ = stem(frame)
     assert features.dtype == "float32"
-    # A hardware sampler blends with 8-bit weights.
-    pixel_error = 3.5 if stem.provider.startswith("OpenCL GPU") and "Oclgrind" not in stem.provider else 0
-    ratio = error_ratio(features, frame, stem.spec, stem.stage, pixel_error)
+    ratio = error_ratio(features, frame, stem.spec, stem.stage, stem.pixel_error)
     assert ratio <= 1, (ratio, frame.format, frame.pixels.shape)
