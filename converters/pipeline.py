@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from edge_sdk.converters.api import Request
+from edge_sdk.converters.box_branches import write_staged
 from edge_sdk.converters.destination import publish, seal
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.names import class_names
@@ -65,6 +66,8 @@ def run(request: Request) -> None:
     with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
         folder = Path(scratch)
         manifest, job = bench.lower(plan, folder), bench.job(plan, folder)
+        staged = write_staged(target, job, bench.head) if bench.head else None
+        manifest = msgspec.structs.replace(manifest, staged=staged)
         checks = verify(bench, plan, manifest, folder, probes, expected)
         times = median_ms([bench.engine(plan).run, bench.engine(Plan()).run, run_source], probes[0])
         verification = Verification(

@@ -55,7 +55,7 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
     trunk = (
         msgspec.structs.replace(network, input=last.name)
         if target.feeds_inner_tensors
-        else target.lower(job.after(last.name))
+        else target.lower(job.after(last.name, "trunk"))
     )
     slope = last.get("alpha", 0.01) if last.op == "LeakyRelu" else 0.0
     return Stem(_WEIGHTS, 2, conv["pads"][0], _ACTIVATIONS.get(last.op, "none"), slope, trunk)

@@ -48,7 +48,15 @@ class Workbench:
             head=self.head,
             names=self.names,
             network=self.target.lower(self.job(plan, folder)),
-            layers=tuple(Layer(node.module, node.op, plan.precision(node), self.graph.macs(node)) for node in nodes),
+            layers=tuple(
+                Layer(
+                    node.module,
+                    "SiluAsGelu" if node.name in plan.gelus else node.op,
+                    plan.precision(node),
+                    self.graph.macs(node),
+                )
+                for node in nodes
+            ),
         )
 
 

@@ -11,7 +11,7 @@ from edge_sdk.manifest import FORMAT_VERSION, Manifest
 from edge_sdk.versioned import read_versioned
 
 MANIFEST_NAME = "manifest.json"
-_GUARDED_FIELDS = ("engine", "input", "head", "network", "stem", "files")
+_GUARDED_FIELDS = ("engine", "input", "head", "network", "stem", "staged", "files")
 _RESTORE = "Copy the bundle again, or make a new one with edge-convert."
 
 

@@ -154,6 +154,8 @@ def _parse_label(line: str, class_count: int) -> tuple[float, ...]:
     if len(values) > 4:
         return label, min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
     x, y, width, height = values
+    if min(width, height) < 0:
+        raise ValueError("the box has a negative size")
     return label, x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 

@@ -19,6 +19,7 @@ from edge_sdk.lanes import Lanes
 from edge_sdk.letterbox import Geometry, letterbox
 from edge_sdk.prefetch import prefetch
 from edge_sdk.runtimes import Engine, open_engine
+from edge_sdk.staged import StagedEngine
 
 _FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
 
@@ -41,7 +42,7 @@ class Detector:
 
     def __call__(self, image: ImageLike, conf: float = 0.25, iou: float = 0.7, max_det: int = 300) -> Any:
         array, geometry = self.preprocess(image)
-        return self.postprocess(self.engine.run(array), geometry, conf, iou, max_det)
+        return self.postprocess(self.infer(array, conf), geometry, conf, iou, max_det)
 
     def stream(
         self,
@@ -60,19 +61,27 @@ class Detector:
         lanes = None if low_latency else self._lanes
         prepared = map(self.preprocess, frames)
 
-        def finish(engine: Engine | Lanes, array: np.ndarray, geometry: Geometry) -> Any:
-            return self.postprocess(engine.run(array), geometry, conf, iou, max_det)
+        def finish(engine: Engine, array: np.ndarray, geometry: Geometry) -> Any:
+            return self.postprocess(_infer(engine, array, conf), geometry, conf, iou, max_det)
+
+        def finish_in_lane(lanes: Lanes, array: np.ndarray, geometry: Geometry) -> Any:
+            with lanes.borrow() as engine:
+                return finish(engine, array, geometry)
 
         with closing(prefetch(islice(prepared, _FRAMES_BEFORE_LANES if lanes else None))) as first:
             yield from (finish(self.engine, *each) for each in first)
         if lanes:
             with ThreadPoolExecutor(lanes.count, "edge-sdk-lane") as pool:
-                started = (pool.submit(finish, lanes, *each) for each in prepared)
+                started = (pool.submit(finish_in_lane, lanes, *each) for each in prepared)
                 with closing(prefetch(started, lanes.count)) as futures:
                     yield from (future.result() for future in futures)
 
     def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
         return self.front_end(as_bgr(image))
+
+    def infer(self, array: np.ndarray, conf: float = 0.25) -> Tensors:
+        """The network's outputs. Boxes may be left out where no score can exceed `conf`."""
+        return _infer(self.engine, array, conf)
 
     def postprocess(
         self, outputs: Tensors, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300
@@ -88,6 +97,10 @@ class Detector:
             return [np.ascontiguousarray(outputs[output.name]) for output in manifest.network.outputs]
         found = decode(outputs, manifest.head, conf, iou, max_det)
         return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+
+
+def _infer(engine: Engine, array: np.ndarray, conf: float) -> Tensors:
+    return engine.run(array, conf) if isinstance(engine, StagedEngine) else engine.run(array)
 
 
 def load(
@@ -106,6 +119,12 @@ def load(
         from edge_sdk.runtimes.stems import open_stem
 
         front_end, network = open_stem(stem, opened)
-    open_with = partial(open_engine, manifest.engine, opened.path.absolute(), network, device=device)
+    open_network = partial(open_engine, manifest.engine, opened.path.absolute(), device=device)
+
+    def open_with(threads: int | None) -> Engine:
+        if manifest.staged and manifest.head and device == "cpu" and stem is None:  # on a GPU, each call is costly
+            return StagedEngine(open_network, threads, network, manifest.staged, manifest.head)
+        return open_network(network, threads)
+
     engine = open_with(threads)
     return Detector(opened, engine, front_end, Lanes(open_with, engine.threads) if device == "cpu" else None)

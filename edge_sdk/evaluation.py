@@ -1,5 +1,6 @@
 """COCO metrics of a detector on labelled images."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -84,10 +85,9 @@ def score(
         )
 
     truth = index(labels)
-    curves = _accumulate(truth, index(predictions))["precision"]  # IoU, recall, class, size, limit
-    curves = curves[..., -1]
-    confident = _accumulate(truth, index([record for record in predictions if record["score"] > OPERATING_CONF]))
-    precision, recall = _operating_point(confident)
+    curves = _accumulate(truth, index(predictions))["precision"][..., -1]  # IoU, recall, class, size
+    confident = [record for record in predictions if record["score"] > OPERATING_CONF]
+    precision, recall = _operating_point(labels, confident, _accumulate(truth, index(confident), at_half_iou=True))
     by_class = {name: _mean(curves[:, :, number, 0]) for number, name in enumerate(dataset.names)}
     return Scores(
         images=len(sizes),
@@ -116,20 +116,27 @@ def _records(image_id: int, xyxy: np.ndarray, class_id: np.ndarray, **extra: np.
     return [{"image_id": image_id, "iscrowd": 0, **dict(zip(columns, row, strict=True))} for row in rows]
 
 
-def _accumulate(truth: COCO, predictions: COCO) -> dict[str, Any]:
-    evaluator = COCOeval_faster(truth, predictions, "bbox", print_function=lambda *_: None)
+def _accumulate(truth: COCO, predictions: COCO, at_half_iou: bool = False) -> dict[str, Any]:
+    evaluator = COCOeval_faster(truth, predictions, "bbox", print_function=lambda *_: None, extra_calc=at_half_iou)
+    if at_half_iou:
+        evaluator.params.iouThrs = np.array([0.5])
     evaluator.evaluate()
     evaluator.accumulate()
     return evaluator.eval
 
 
-def _operating_point(result: dict[str, Any]) -> tuple[float, float]:
-    """Each class's precision at the highest recall that it reaches, and that recall."""
+def _operating_point(
+    labels: list[dict[str, Any]], predictions: list[dict[str, Any]], result: dict[str, Any]
+) -> tuple[float, float]:
+    """Precision and recall, each averaged over the classes for which it exists."""
+    label_of = dict(map(int, pair.split("_")) for pair in result.get("matched", ()))  # both are numbered from 1
+    hits = defaultdict(list)
+    for number, record in enumerate(predictions, 1):
+        if number not in label_of or not labels[label_of[number] - 1]["iscrowd"]:
+            hits[record["category_id"]].append(number in label_of)
     recall = result["recall"][0, :, 0, -1]
-    curves = result["precision"][0, :, :, 0, -1]
-    last = (np.maximum(recall, 0) * (len(curves) - 1)).astype(int)
-    precision = curves[last, np.arange(len(recall))]
-    return _mean(precision[recall > 0]) or 0.0, _mean(recall) or 0.0
+    precision = np.array([np.mean(found) for category, found in hits.items() if recall[category] >= 0])
+    return _mean(precision) or 0.0, _mean(recall) or 0.0
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -1,11 +1,9 @@
 """A frame for each core. That gives more frames a second than all cores on one frame, and each frame takes longer."""
 
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-import numpy as np
-
-from edge_sdk.decoding import Tensors
 from edge_sdk.runtimes import Engine
 
 _MAX_LANES = 4  # each holds a copy of the model
@@ -21,10 +19,11 @@ class Lanes:
         for _ in range(self.count):
             self._idle.put(None)
 
-    def run(self, array: np.ndarray) -> Tensors:
+    @contextmanager
+    def borrow(self) -> Iterator[Engine]:
         engine = self._idle.get()
         try:
             engine = engine or self._open()
-            return engine.run(array)
+            yield engine
         finally:
             self._idle.put(engine)

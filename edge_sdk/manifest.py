@@ -74,6 +74,19 @@ class Stem(Struct, frozen=True):
     trunk: Network
 
 
+class BoxBranch(Struct, frozen=True):
+    features: str  # the output of `Staged.scores` that it reads
+    margin: int  # how many cells away a feature can affect a box
+    network: Network
+
+
+class Staged(Struct, frozen=True):
+    """The same detector in parts: scores everywhere, then one box branch for each level of the head."""
+
+    scores: Network
+    boxes: tuple[BoxBranch, ...]
+
+
 class Layer(Struct, frozen=True):
     module: str
     op: str
@@ -119,6 +132,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...]
     network: Network
     stem: Stem | None = None
+    staged: Staged | None = None
     files: dict[FileName, str] = {}
     digests: dict[str, str] = {}
     tools: dict[str, str] = {}

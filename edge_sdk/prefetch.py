@@ -10,7 +10,7 @@ _END = object()
 
 
 def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, None]:
-    """Yield `items` in order, while a thread already produces the next `ahead`. Its errors are raised in their place."""
+    """Yield `items` in order, while a thread produces the next `ahead`. Its errors are raised in their place."""
     ready: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
     wanted = threading.Semaphore(ahead - 1)
     abandoned = threading.Event()

@@ -17,7 +17,7 @@ _PACKAGE = "tflite_runtime" if find_spec("tflite_runtime") and not find_spec("ai
 litert = require(f"{_PACKAGE}.interpreter", "tflite")
 
 # A change of shape costs about a tenth of a frame, so each of the latest few keeps an interpreter.
-_KEPT_SHAPES = 4
+_KEPT_SHAPES = 6
 
 
 class LiteRtEngine:

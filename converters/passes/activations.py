@@ -36,13 +36,17 @@ def silu(x: np.ndarray) -> np.ndarray:
     return x * _sigmoid(x)
 
 
+def gelu_tanh(x: np.ndarray) -> np.ndarray:
+    return x / 2 * (1 + np.tanh(0.7978845608 * x * (1 + 0.044715 * x * x)))
+
+
 _KNOWN: list[tuple[str, dict[str, Any], np.ndarray]] = [
     ("Silu", {}, silu(_POINTS)),
     ("HardSwish", {}, _POINTS * np.clip(_POINTS / 6 + 0.5, 0, 1)),
     ("HardSigmoid", {"alpha": 1 / 6, "beta": 0.5}, np.clip(_POINTS / 6 + 0.5, 0, 1)),
     ("Mish", {}, _POINTS * np.tanh(np.logaddexp(0, _POINTS))),
     ("Gelu", {}, _POINTS / 2 * (1 + _erf(_POINTS / math.sqrt(2)))),
-    ("Gelu", {"approximate": "tanh"}, _POINTS / 2 * (1 + np.tanh(0.7978845608 * (_POINTS + 0.044715 * _POINTS**3)))),
+    ("Gelu", {"approximate": "tanh"}, gelu_tanh(_POINTS)),
 ]
 
 

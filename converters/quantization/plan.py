@@ -22,6 +22,7 @@ class Scheme:
     # As x86 kernels without VNNI do with uint8 x int8 products, depthwise ones aside. The sum must not saturate.
     adds_pairs_in_16_bits: bool = False
     per_channel_inputs: bool = False
+    slow_silu: bool = False  # see `cheap_silu`
     accepts: Callable[[Graph, Node], bool] = lambda graph, conv: True  # whether int8 pays for this convolution
 
 
@@ -50,10 +51,17 @@ class Int8Conv:
 
 
 @dataclass(frozen=True)
+class GeluFit:
+    gain: np.ndarray
+    offset: np.ndarray
+
+
+@dataclass(frozen=True)
 class Plan:
     half: bool = False  # float weights are stored in FP16, and engines may compute in it
     pinned: frozenset[str] = frozenset()  # nodes that would overflow FP16
     convs: Mapping[str, Int8Conv] = field(default_factory=dict)
+    gelus: Mapping[str, GeluFit] = field(default_factory=dict)  # the SiLUs that run as GELU
     integer_nodes: frozenset[str] = frozenset()  # end to end: the nodes that read and write 8 bits
     encodings: Mapping[str, Encoding] = field(default_factory=dict)  # end to end: for each tensor that those touch
 

@@ -42,15 +42,17 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     measured = MeasuredLoss(sample.labelled, bench.names, spec, reference, head) if sample.labelled and head else None
     few = estimate.busiest(_RANKING_IMAGES)
 
-    def loss(convs: Sequence[Node]) -> float:
-        return (measured or estimate).drop(bench.engine(quantizer.plan(convs)).run)
+    def loss(layers: Sequence[Node]) -> float:
+        return (measured or estimate).drop(bench.engine(quantizer.plan(layers)).run)
 
-    def quick_loss(convs: Sequence[Node]) -> float:
-        return estimate.drop(bench.engine(quantizer.plan(convs)).run, few)
+    def quick_loss(layers: Sequence[Node]) -> float:
+        return estimate.drop(bench.engine(quantizer.plan(layers)).run, few)
 
     budget = max_drop if measured else max_drop * _ESTIMATE_MARGIN
-    chosen, drop = choose_int8(quantizer.eligible, graph.macs, loss, quick_loss, budget)
+    chosen, drop = choose_int8(quantizer.eligible, quantizer.work, loss, quick_loss, budget)
     plan = quantizer.plan(chosen)
+    if not plan.convs:  # the bundle will be called fp16, so it must be just that
+        return Outcome(half)
     count = len(sample.labelled.samples if sample.labelled and measured else sample.held_out)
     accuracy = Accuracy(round(drop, 3), max_drop, measured is not None, count)
     return Outcome(plan, accuracy, estimate.agreement(bench.engine(plan).run))

@@ -1,5 +1,6 @@
 """From a choice of int8 convolutions to a full plan: scales, rounded weights and the ops in between."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
@@ -12,6 +13,7 @@ from edge_sdk.converters.passes.activations import silu
 from edge_sdk.converters.passes.affine import per_weight
 from edge_sdk.converters.passes.focus import image_tensors
 from edge_sdk.converters.passes.resampling import repeat_factor
+from edge_sdk.converters.quantization.cheap_silu import MACS_PER_VALUE, fit_gelu, is_replaceable
 from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
 from edge_sdk.converters.quantization.statistics import Statistics
@@ -27,6 +29,7 @@ class Quantizer:
         self._graph, self._statistics, self._scheme, self._base = graph, statistics, scheme, base
         self._scores = {graph.outputs[name] for name in head.score_outputs} if head else set()
         self._encoding = cache(self._find_encoding)
+        self._gelu = cache(lambda name: fit_gelu(statistics[name].samples))
         self._convolution = cache(self._round_convolution)
         # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
         image = image_tensors(graph)
@@ -42,12 +45,22 @@ class Quantizer:
             and scheme.accepts(graph, node)
         ]
 
-    def plan(self, int8: Collection[Node]) -> Plan:
+        if scheme.slow_silu:
+            silus = [node for node in graph.nodes if is_replaceable(graph, node, statistics)]
+            self.eligible += [node for node in silus if node.name not in base.pinned]
+
+    def work(self, node: Node) -> float:
+        """What there is to gain from an eligible node."""
+        return self._graph.macs(node) or MACS_PER_VALUE * math.prod(self._graph.shape(node.name))
+
+    def plan(self, chosen: Collection[Node]) -> Plan:
+        int8 = [node for node in chosen if node.op == "Conv"]
         if not self._scheme.end_to_end:
-            return replace(self._base, convs={node.name: self._convolution(node, None) for node in int8})
+            gelus = {node.name: self._gelu(node.inputs[0]) for node in chosen if node.op == "Silu"}
+            return replace(self._base, convs={node.name: self._convolution(node, None) for node in int8}, gelus=gelus)
         integer = self._integer_nodes({node.name for node in int8})
         encodings = {name: self._encoding(group) for group in self._encoding_groups(integer) for name in group}
-        convs = {node.name: self._convolution(node, encodings[node.inputs[0]].scale) for node in int8}
+        convs = {node.name: self._convolution(node, encodings[node.inputs[0]]) for node in int8}
         return replace(self._base, convs=convs, integer_nodes=frozenset(integer), encodings=encodings)
 
     def _integer_nodes(self, integer: set[str]) -> set[str]:
@@ -74,9 +87,13 @@ class Quantizer:
             return False
         if node.op == "Add":
             return graph.shape(node.inputs[0]) == graph.shape(node.inputs[1])
+        if node.op == "MaxPool":  # TFLite pads a strided one explicitly, and its GPU delegate only with a float
+            return (
+                node["strides"] == (1, 1) or not any(node["pads"]) or graph.producer(node.inputs[0], "Relu") is not None
+            )
         if node.op == "Channels":
             return channel_range(node) is not None
-        return node.op in ("Silu", "Relu", "Concat", "MaxPool", "Mul", "GlobalAveragePool") or repeat_factor(node) > 0
+        return node.op in ("Silu", "Relu", "Concat", "Mul", "GlobalAveragePool") or repeat_factor(node) > 0
 
     def _encoding_groups(self, integer: set[str]) -> set[frozenset[str]]:
         group_of: dict[str, frozenset[str]] = {}
@@ -100,9 +117,9 @@ class Quantizer:
         readers = self._graph.consumers(name)
         return _EFFECTS.get(readers[0].op) if len(readers) == 1 and not self._graph.is_output(name) else None
 
-    def _round_convolution(self, node: Node, shared_scale: float | None) -> Int8Conv:
+    def _round_convolution(self, node: Node, encoding: Encoding | None) -> Int8Conv:
         source = self._statistics[node.inputs[0]]
-        input_scale = np.float32([shared_scale]) if shared_scale else self._symmetric_scales(node.inputs[0])
+        input_scale = np.float32([encoding.scale]) if encoding else self._symmetric_scales(node.inputs[0])
         folded = per_weight(input_scale, node) if input_scale.size > 1 else np.float32(1)
         weight = node["weight"] * folded
         paired = self._scheme.adds_pairs_in_16_bits and not (node["group"] == len(weight) > 1 and weight.shape[1] == 1)
@@ -111,8 +128,11 @@ class Quantizer:
         floor = (np.abs(node["bias"]) + 1e-3) / 2**29 / (input_scale if input_scale.size == 1 else 1)
         weight_scale = np.maximum(peak / 127, floor).astype(np.float32)
         rounded = np.round(weight / weight_scale[:, None, None, None])
-        error = rounded * weight_scale[:, None, None, None] / folded - node["weight"]
-        bias = node["bias"] - (error * per_weight(source.mean, node)).sum(axis=(1, 2, 3))
+        # Rounding shifts each channel's mean a little, in the weights and in the input. The bias takes that back.
+        samples, step = source.samples, input_scale[:, None]
+        drift = (np.round(samples / step) * step - samples).mean(axis=1)
+        actual = rounded * weight_scale[:, None, None, None] / folded * per_weight(source.mean + drift, node)
+        bias = node["bias"] - (actual - node["weight"] * per_weight(source.mean, node)).sum(axis=(1, 2, 3))
         return Int8Conv(rounded.astype(np.int8), weight_scale, bias.astype(np.float32), input_scale)
 
     def _symmetric_scales(self, name: str) -> np.ndarray:

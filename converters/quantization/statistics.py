@@ -1,4 +1,4 @@
-"""What a graph's tensors hold on real images. Memory does not grow with the number of images."""
+"""What a graph's tensors hold on real images."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,22 +14,29 @@ _DROPPED_BITS = 19
 _BINS = 1 << (32 - _DROPPED_BITS)
 BIN_CENTRES = ((np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).view(np.float32)
 _VALUES_PER_IMAGE = 100_000
+_PICKS_PER_IMAGE = 12
 _FP16_HEADROOM = 4  # for other images, and for partial sums, which ARM also keeps in FP16
 
 
 @dataclass
 class TensorStatistics:
     histogram: np.ndarray = field(default_factory=lambda: np.zeros(_BINS))
-    channels: int = 1  # more only where a convolution reads the tensor
+    channels: int = 1  # more only where a convolution or a SiLU reads the tensor
     peak: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
     mean: np.ndarray = field(default_factory=lambda: np.zeros(1))
     images: int = 0
+    picks: list[np.ndarray] = field(default_factory=list)  # a few values of each channel, from each image
+
+    @property
+    def samples(self) -> np.ndarray:
+        return np.concatenate(self.picks, axis=1)
 
     def add(self, tensor: np.ndarray) -> None:
         planes = tensor.reshape(self.channels, -1)
         highest, lowest = planes.max(axis=1), planes.min(axis=1)
         self.peak = np.maximum(self.peak, np.maximum(highest, -lowest))
         self.images += 1
+        self.picks.append(planes[:, np.random.default_rng(self.images).integers(0, planes.shape[1], _PICKS_PER_IMAGE)])
         self.mean = self.mean + (planes.mean(axis=1) - self.mean) / self.images
         step = (tensor.size // _VALUES_PER_IMAGE) | 1
         self.histogram += step * _count(tensor.ravel()[::step])
@@ -45,7 +52,7 @@ def collect(graph: Graph, images: Iterable[np.ndarray]) -> Statistics:
     reference = Reference(graph.with_outputs(names), optimise=False)
     statistics = {name: TensorStatistics() for name in (graph.input, *names)}
     for node in graph.nodes:
-        if node.op == "Conv" and node.inputs[0] in statistics:
+        if node.op in ("Conv", "Silu") and node.inputs[0] in statistics and len(graph.shape(node.name)) == 4:
             statistics[node.inputs[0]].channels = graph.shape(node.inputs[0])[1]
     for pixels in images:
         batch = as_batch(pixels)

@@ -18,17 +18,15 @@ class Job:
     plan: Plan
     path: Path
     free_size: bool
-    takes_pixels: bool = True  # False for the trunk behind a GPU stem, which takes float32 features
+    takes_pixels: bool = True  # False for a part that starts mid-network, which takes float32 features
     keep_layout: bool = False  # the user reads the outputs, so they stay NCHW where the engine allows
 
     def network(self, suffixes: tuple[str, ...], layout: Layout) -> Network:
         outputs = tuple(Output(public, self.graph.shape(name)) for public, name in self.graph.outputs.items())
         return Network(tuple(self.path.name + suffix for suffix in suffixes), self.graph.input, outputs, layout)
 
-    def after(self, tensor: str) -> "Job":
-        return replace(
-            self, graph=self.graph.starting_at(tensor), path=self.path.with_name("trunk"), takes_pixels=False
-        )
+    def after(self, tensor: str, name: str) -> "Job":
+        return replace(self, graph=self.graph.starting_at(tensor), path=self.path.with_name(name), takes_pixels=False)
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def run_block(bundle: str, plan: Plan, send: Callable[[Update], None]) -> None:
         start = time.perf_counter()
         array, geometry = detector.preprocess(image)
         prepared = time.perf_counter()
-        outputs = detector.engine.run(array)  # returns arrays on the host, so a GPU has finished
+        outputs = detector.infer(array)  # returns arrays on the host, so a GPU has finished
         inferred = time.perf_counter()
         detector.postprocess(outputs, geometry)
         end = time.perf_counter()

@@ -77,15 +77,16 @@ def _print_text(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]
 
 def _print_json(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]) -> None:
     """One array, written a frame at a time and closed however the run ends."""
-    separator = "["
+    separator = ""
     try:
+        sys.stdout.write("[")
         for frame, found in results:
             height, width = frame.image.shape[:2]
             record = {"source": frame.source.name, "frame": frame.number, "width": width, "height": height}
-            print(separator + json.dumps(record | _as_fields(found, names)), flush=True)
-            separator = ","
+            line, separator = f"{separator}{json.dumps(record | _as_fields(found, names))}\n", ","
+            print(line, end="", flush=True)
     finally:
-        sys.stdout.write("]\n" if separator == "," else "[]\n")
+        sys.stdout.write("]\n")
 
 
 def _as_fields(found: Any, names: Mapping[int, str]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def _int8_pays(graph: Graph, conv: Node) -> bool:
 
 
 def _lower(job: Job) -> Network:
-    writer = Writer(job.graph, job.plan)
+    writer = Writer(job.graph, job.plan, job.takes_pixels)
     for node in job.graph.nodes:
         emit(writer, node)
     writer.save(job.path.with_suffix(".param"), job.path.with_suffix(".bin"))
@@ -31,7 +31,7 @@ def _lower(job: Job) -> Network:
 
 NCNN = Target(
     engine="ncnn",
-    scheme=Scheme(end_to_end=False, per_channel_inputs=True, accepts=_int8_pays),
+    scheme=Scheme(end_to_end=False, per_channel_inputs=True, slow_silu=True, accepts=_int8_pays),
     lower=_lower,
     prepare=_prepare,
     feeds_inner_tensors=True,

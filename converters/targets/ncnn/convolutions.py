@@ -15,11 +15,19 @@ def convolution(writer: Writer, node: Node) -> None:
     params = _geometry(node) | (_activation_params(activation) if activation else {})
     blob = activation.name if activation else node.name
     kind = "Convolution" if node["group"] == 1 else "ConvolutionDepthWise"
+    fits = [
+        writer.plan.gelus[reader.name]
+        for reader in writer.graph.consumers(node.name)
+        if reader.name in writer.plan.gelus
+    ]
+    gain = fits[0].gain if fits else np.ones(1, np.float32)
     int8 = writer.plan.convs.get(node.name)
     if int8 is None:
         if node.inputs[0] in writer.image_tensors:
             params[FEATURE_MASK] = NO_WINOGRAD  # in ARM's FP16 it loses the small differences between 0-255 pixels
-        weights = tagged(writer.plan.stored_weight(node, node["weight"])) + floats(node["bias"])
+        weights = tagged(writer.plan.stored_weight(node, node["weight"] * gain[:, None, None, None])) + floats(
+            node["bias"] * gain
+        )
         writer.add(node, kind, params, weights, blob=blob)
         return
     # A convolution quantizes its input with a single scale. A Quantize layer before it does the same work with one
@@ -27,7 +35,7 @@ def convolution(writer: Writer, node: Node) -> None:
     quantized = f"{node.inputs[0]}_int8"
     if not writer.has(quantized):
         writer.add(node, "Quantize", {0: int8.input_scale.size}, floats(1 / int8.input_scale), blob=quantized)
-    weights = tagged(int8.weight) + floats(int8.bias, 1 / int8.weight_scale, 1)
+    weights = tagged(int8.weight) + floats(int8.bias * gain, 1 / (int8.weight_scale * gain), 1)
     writer.add(node, kind, params | {_INT8_SCALES: 2}, weights, [quantized], blob)
 
 

@@ -63,7 +63,10 @@ def emit(writer: Writer, node: Node) -> None:
         raise unsupported(node, "ncnn")
     if any(len(mat_shape(writer.graph.shape(name))) > 4 for name in (*node.inputs, node.name)):
         raise unsupported(node, "ncnn", "for tensors of that many dimensions")
-    if node.op in _ELEMENTWISE:
+    if fit := writer.plan.gelus.get(node.name):  # the convolution before it has applied the gain
+        gelu = writer.add(node, "GELU", {0: 1}, blob=f"{node.name}_gelu")
+        writer.add(node, "Scale", {0: len(fit.gain), 1: 1}, floats(1 / fit.gain, fit.offset), [gelu])
+    elif node.op in _ELEMENTWISE:
         writer.add(node, *_ELEMENTWISE[node.op](node))
     else:
         _LAYERS[node.op](writer, node)

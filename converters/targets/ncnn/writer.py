@@ -30,10 +30,10 @@ class Layer:
 
 
 class Writer:
-    def __init__(self, graph: Graph, plan: Plan) -> None:
+    def __init__(self, graph: Graph, plan: Plan, takes_pixels: bool) -> None:
         self.graph = graph
         self.plan = plan
-        self.image_tensors = image_tensors(graph)
+        self.image_tensors = image_tensors(graph) if takes_pixels else set()
         self._layers = [Layer("Input", [], [graph.input])]
         self._maker = {graph.input: self._layers[0]}
 

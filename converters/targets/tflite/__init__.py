@@ -1,17 +1,15 @@
 """TFLite: a flatbuffer written straight from the graph, NHWC, in ops that XNNPACK and the GPU delegate take."""
 
-import re
-
 from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.graph.expansions import expand
 from edge_sdk.converters.passes.channels import selection_as_convolution
 from edge_sdk.converters.passes.resampling import repeat_factor, transposed_as_subpixel
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
 from edge_sdk.converters.targets.tflite.operators import emit
 from edge_sdk.converters.targets.tflite.rewrites import REWRITES
 from edge_sdk.converters.targets.tflite.tensors import Tensors
-from edge_sdk.errors import require
 from edge_sdk.manifest import Network
 
 
@@ -32,19 +30,11 @@ def _lower(job: Job) -> Network:
     return job.network((".tflite",), "nhwc")
 
 
-def _gpu_delegate_notes(job: Job) -> list[str]:
-    """Ask LiteRT's own checker what the Android GPU delegate would reject."""
-    analyzer = require("ai_edge_litert._pywrap_analyzer_wrapper", "tflite")
-    report = analyzer.ModelAnalyzer(str(job.path.with_suffix(".tflite")), False, True)
-    rejected = re.findall(r"Op#\d+ (\w+)\(.*\nGPU COMPATIBILITY WARNING: (.*)", report)
-    return [f"Android's GPU delegate will leave {op} to the CPU: {reason}" for op, reason in dict(rejected).items()]
-
-
 TFLITE = Target(
     engine="litert",
     scheme=Scheme(end_to_end=True),
     lower=_lower,
     prepare=_prepare,
     pins_size=_pins_size,
-    finish=_gpu_delegate_notes,
+    finish=gpu_delegate_notes,
 )
