@@ -1,0 +1,1 @@
+"""Frame to detections, beside Ultralytics on the same engine."""

@@ -1,0 +1,81 @@
+"""Making each side's model files, once, and talking to its worker."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_sdk.datasets import Dataset
+from edge_sdk.detections import Detections
+from edge_sdk.evaluation import EVALUATION_CONF, score
+from edge_sdk.images import read_image
+
+_WORKER = Path(__file__).with_name("worker.py")
+PEER_FORMATS = {"ncnn": "ncnn", "onnx": "onnx", "tflite": "litert", "openvino": "openvino"}
+
+
+class Worker:
+    def __init__(self, process: subprocess.Popen[str], log: Path) -> None:
+        self._process, self._log = process, log
+
+    def ask(self, method: str, **arguments: Any) -> Any:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps([method, arguments], default=str), file=self._process.stdin, flush=True)
+        if not (answer := self._process.stdout.readline()):
+            sys.exit(f"A worker failed in `{method}`. See {self._log}.")
+        return json.loads(answer)
+
+
+@contextmanager
+def start_worker(python: str, log: Path) -> Iterator[Worker]:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with log.open("a") as errors, subprocess.Popen([python, _WORKER], stderr=errors, text=True, **pipes) as process:
+        yield Worker(process, log)
+
+
+@dataclass(frozen=True)
+class Side:
+    kind: str  # "ours" or "peer"
+    python: str
+    path: Path
+    label: str
+    folder: Path  # for its log and its cached mAP
+
+    @contextmanager
+    def running(self, cores: list[int]) -> Iterator[Worker]:
+        with start_worker(self.python, self.folder / "log.txt") as worker:
+            worker.ask("load", side=self.kind, path=self.path, cores=cores)
+            yield worker
+
+    def map(self, dataset: Dataset, cores: list[int]) -> float:
+        cache = self.folder / "map.json"
+        if not cache.exists():
+            images = [sample.image for sample in dataset.samples]
+            with self.running(cores) as worker:
+                tables = [
+                    np.reshape(rows, (-1, 6)) for rows in worker.ask("detect", images=images, conf=EVALUATION_CONF)
+                ]
+            found = [Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int)) for rows in tables]
+            sizes = [read_image(image).shape[:2] for image in images]
+            cache.write_text(json.dumps(score(dataset, found, sizes, np.arange(len(dataset.names))).map))
+        return json.loads(cache.read_text())
+
+
+def peer_export(python: str, checkpoint: Path, work: Path, engine: str, label: str, **options: Any) -> Side:
+    size = "x".join(map(str, options.get("imgsz", [640])))
+    folder = work / f"peer-{checkpoint.stem}-{engine}-{label}-{size}"
+    record = folder / "export.txt"
+    if not record.exists():
+        print(f"Exporting {folder.name}", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        with start_worker(python, folder / "log.txt") as worker:
+            record.write_text(
+                worker.ask("export", checkpoint=checkpoint, folder=folder, format=PEER_FORMATS[engine], **options)
+            )
+    return Side("peer", python, Path(record.read_text()), label, folder)

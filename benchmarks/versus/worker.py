@@ -1,0 +1,132 @@
+"""One side of the comparison, in a process of its own. It answers one line of JSON for each that it reads.
+
+The peer's interpreter runs this file too, so it imports each side's packages only when asked.
+"""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+Rows = list[list[float]]  # x1, y1, x2, y2, confidence, class
+
+
+class Ours:
+    def __init__(self, path: str, threads: int) -> None:
+        import edge_sdk
+
+        self._detector = edge_sdk.load(path, threads)
+
+    def detect(self, frame: Any, conf: float) -> Any:
+        return self._detector(frame, conf)
+
+    def rows(self, found: Any) -> Rows:
+        columns = zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), strict=True)
+        return [[*xyxy, confidence, class_id] for xyxy, confidence, class_id in columns]
+
+    def stream(self, video: str) -> Iterable[Any]:
+        from edge_sdk.video import Video
+
+        with Video(Path(video)) as frames:
+            yield from self._detector.stream(frames)
+
+
+class Peer:
+    def __init__(self, path: str, threads: int) -> None:
+        from ultralytics import YOLO
+
+        _give_threads(Path(path), threads)
+        self._model = YOLO(path, task="detect")
+
+    def detect(self, frame: Any, conf: float) -> Any:
+        return self._model.predict(frame, conf=conf, verbose=False)[0]
+
+    def rows(self, found: Any) -> Rows:
+        return found.boxes.data.tolist()
+
+    def stream(self, video: str) -> Iterable[Any]:
+        return self._model.predict(video, stream=True, verbose=False)
+
+
+def _give_threads(path: Path, threads: int) -> None:
+    """Left alone, the peer's engines ignore the cores that this process has, and LiteRT leaves one idle."""
+    if path.suffix == ".tflite":
+        from ultralytics.nn.backends import litert
+
+        litert.NUM_THREADS = threads
+    elif path.suffix == ".onnx":
+        import onnxruntime
+
+        open_session = onnxruntime.InferenceSession
+
+        def with_threads(model: Any, sess_options: Any = None, **keywords: Any) -> Any:
+            options = sess_options or onnxruntime.SessionOptions()
+            options.intra_op_num_threads = threads
+            return open_session(model, options, **keywords)
+
+        onnxruntime.InferenceSession = with_threads
+    elif "ncnn" in path.name:
+        import ncnn
+
+        new_net = ncnn.Net
+
+        def net_with_threads() -> Any:
+            net = new_net()
+            net.opt.num_threads = threads
+            return net
+
+        ncnn.Net = net_with_threads
+
+
+def export(checkpoint: str, folder: str, **options: Any) -> str:
+    from ultralytics import YOLO
+
+    return str(YOLO(shutil.copyfile(checkpoint, Path(folder, Path(checkpoint).name))).export(**options))
+
+
+class Session:
+    def load(self, side: str, path: str, cores: list[int]) -> None:
+        os.sched_setaffinity(0, cores)
+        self._side = {"ours": Ours, "peer": Peer}[side](path, len(cores))
+
+    def time(self, images: list[str]) -> float:
+        frames = self._read(images)
+        self._side.detect(frames[0], 0.25)  # the other side has had the caches
+        return _seconds(lambda: [self._side.detect(frame, 0.25) for frame in frames])
+
+    def detect(self, images: list[str], conf: float) -> list[Rows]:
+        return [self._side.rows(self._side.detect(frame, conf)) for frame in self._read(images)]
+
+    def stream(self, video: str) -> float:
+        return _seconds(lambda: sum(1 for _ in self._side.stream(video)))
+
+    export = staticmethod(export)
+
+    @staticmethod
+    def _read(images: list[str]) -> list[Any]:
+        import cv2
+
+        return [cv2.imread(image) for image in images]
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    session = Session()
+    with os.fdopen(os.dup(1), "w") as answers:
+        os.dup2(2, 1)  # engines and exporters print
+        for line in sys.stdin:
+            method, arguments = json.loads(line)
+            print(json.dumps(getattr(session, method)(**arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

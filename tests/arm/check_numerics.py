@@ -1,0 +1,75 @@
+"""Bundles on real aarch64 kernels, with FP16 and dot-product instructions, under qemu. `make test-arm` runs this."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edge_sdk
+from edge_sdk.bundle import open_bundle
+from edge_sdk.converters.destination import seal
+from edge_sdk.converters.quantization.loss import worst_error
+from edge_sdk.detections import Detections, agreement
+from edge_sdk.images import write_image
+from tests.graphs import overflowing_model, random_pixels
+
+TARGETS = ("ncnn", "onnx", "tflite")
+PICTURES = ("000000000139.jpg", "000000000632.jpg", "000000001268.jpg")
+RUN = "import sys; from edge_sdk.commands.run import main; sys.exit(main())"
+
+
+def run_on_arm(bundle, *images):
+    root = Path(os.environ["EDGE_ARM_ROOT"]).resolve()
+    qemu = [
+        "qemu-aarch64",
+        "-cpu",
+        "cortex-a76",
+        "-L",
+        root,
+        "-E",
+        f"PYTHONPATH={root / 'site'}",
+        root / "usr/bin/python3",
+    ]
+    command = [*qemu, "-c", RUN, bundle, *images, "--json", "--threads", "1", "--conf", "0.15"]
+    return json.loads(subprocess.run(command, cwd=root, check=True, stdout=subprocess.PIPE).stdout)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("model", ["yolov5n-focus.pt", "yolo26n.pt"])
+def test_int8_detections_agree_with_this_machine(model, target, shared, shared_bundle):
+    bundle = shared_bundle(model, target, "int8")
+    images = [shared / "coco/images/val" / name for name in PICTURES]
+    detector = edge_sdk.load(bundle)
+    matches = []
+    for image, record in zip(images, run_on_arm(bundle, *images), strict=True):
+        arm = Detections(
+            *(np.array([box[key] for box in record["detections"]]) for key in ("xyxy", "confidence", "class_id"))
+        )
+        here = detector(image, conf=0.15)
+        # Scores near the threshold may fall on either side of it.
+        matches += [agreement(here[here.confidence > 0.3], arm), agreement(arm[arm.confidence > 0.3], here)]
+    matched = np.concatenate(matches)
+    print(f"{model} {target}: {matched.sum()} of {len(matched)} boxes agree")
+    assert len(matched) > 30
+    assert matched.mean() >= 0.95
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_model_that_overflows_fp16_stays_right(target, tmp_path):
+    image = tmp_path / "frame.png"
+    write_image(image, random_pixels((32, 32)))
+    bundle = edge_sdk.convert(overflowing_model(), target, output=tmp_path / "bundle", imgsz=32)
+    expected = {"output": edge_sdk.load(bundle)(image)[0]}
+
+    def error_on_arm():
+        return worst_error(expected, {"output": np.array(run_on_arm(bundle, image)[0]["outputs"][0])})
+
+    assert error_on_arm() < 0.01  # FP16 rounding in the layers that are not pinned
+    if target == "ncnn":  # the control: without the pins, this processor does overflow
+        manifest, param = open_bundle(bundle).manifest, bundle / "model.param"
+        param.write_text(param.read_text().replace(" 31=3", "").replace(" 31=67", ""))
+        seal(bundle, manifest)
+        assert error_on_arm() > 0.1

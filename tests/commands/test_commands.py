@@ -1,0 +1,159 @@
+"""edge-convert, edge-run, edge-eval and edge-inspect, as a user types them."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import pytest
+
+from edge_sdk.commands import convert, evaluate, inspect, run
+from edge_sdk.demo import WEIGHTS
+from edge_sdk.demo.scenes import make_scene
+from edge_sdk.images import write_image
+from edge_sdk.video import Video
+
+
+def script(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def call(command, capsys, *arguments):
+    capsys.readouterr()
+    status = command.main(list(map(str, arguments)))
+    return status, *capsys.readouterr()
+
+
+def write_video(file, frames):
+    writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), 12, (256, 160))
+    scene = make_scene(0, (160, 256)).image
+    for _ in range(frames):
+        writer.write(scene)
+    writer.release()
+    return file
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for seed, name in enumerate(("a/x.jpg", "b/x.jpg", "b/deep/ÿ.PNG")):
+        (tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
+        write_image(tmp_path / "photos" / name, make_scene(seed).image)
+    for junk in (".DS_Store", "a/x.txt"):
+        (tmp_path / "photos" / junk).write_text("junk")
+    return tmp_path / "photos"
+
+
+def test_convert_from_an_empty_directory(tmp_path):
+    result = subprocess.run(
+        [script("edge-convert"), WEIGHTS, "--target", "ncnn"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["shapes-ncnn"]
+    assert "ncnn, fp16" in result.stdout and "--calib" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        (convert, ["no.pt", "--target", "ncnn"]),
+        (run, ["no", "a.jpg"]),
+        (evaluate, ["no", "--data", "d.yaml"]),
+        (inspect, ["no"]),
+    ],
+)
+def test_a_failure_is_one_line_on_stderr(command, arguments, capsys):
+    status, out, err = call(command, capsys, *arguments)
+    assert (status, out) == (1, "")
+    assert "there is no such" in err.splitlines()[-1] and "Traceback" not in err
+
+
+@pytest.mark.parametrize("name", ["convert", "run", "evaluate", "inspect", "bench"])
+def test_help_imports_nothing_heavy(name):
+    code = f"import sys, edge_sdk.commands.{name}; print({{'numpy', 'cv2', 'torch'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_run_reports_a_broken_picture_and_does_the_rest(demo_bundle, photos, capsys):
+    (photos / "a/broken.jpg").write_text("junk")
+    status, out, err = call(run, capsys, demo_bundle("ncnn"), photos, "--json")
+    records = json.loads(out)
+    assert [Path(record["source"]).name for record in records] == ["x.jpg", "ÿ.PNG", "x.jpg"]
+    assert sorted(box["class_id"] for box in records[0]["detections"]) == sorted(make_scene(0).class_id)
+    assert status == 1 and "broken.jpg" in err
+
+
+def test_save_overwrites_nothing(demo_bundle, photos, capsys):
+    before = {file: file.read_bytes() for file in photos.rglob("*.jpg")}
+    status, *_ = call(run, capsys, demo_bundle("ncnn"), photos / "a/x.jpg", photos / "b/x.jpg", "--save", photos / "a")
+    assert status == 0
+    assert {file.name for file in (photos / "a").glob("*.jpg")} == {"x.jpg", "x-2.jpg", "x-3.jpg"}
+    assert all(file.read_bytes() == data for file, data in before.items())
+
+
+def test_earlier_results_are_not_taken_for_sources(demo_bundle, photos, capsys):
+    for _ in range(2):
+        _, out, _ = call(run, capsys, demo_bundle("ncnn"), photos, "--save", photos / "results")
+        assert len(out.splitlines()) == 3
+
+
+def test_a_video_is_saved_whole(demo_bundle, tmp_path, capsys):
+    _, out, _ = call(
+        run, capsys, demo_bundle("onnx"), write_video(tmp_path / "clip.mp4", 9), "--save", tmp_path / "out", "--json"
+    )
+    assert [record["frame"] for record in json.loads(out)] == list(range(9))
+    with Video(tmp_path / "out/clip.mp4") as saved:
+        assert (len(list(saved)), saved.fps) == (9, 12)
+
+
+def test_ctrl_c_keeps_valid_json_and_a_playable_video(demo_bundle, tmp_path):
+    command = [
+        script("edge-run"),
+        demo_bundle("ncnn"),
+        write_video(tmp_path / "long.mp4", 2000),
+        "--json",
+        "--save",
+        tmp_path / "out",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        first = process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        records = json.loads(first + process.stdout.read())
+    assert process.returncode == 130
+    with Video(tmp_path / "out/long.mp4") as saved:
+        assert 1 <= len(records) <= len(list(saved)) < 2000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+@pytest.mark.parametrize("source", ["a/x.jpg", "clip.mp4"])
+def test_a_full_disk_is_an_error_not_a_broken_result(source, demo_bundle, photos, tmp_path):
+    import resource
+
+    write_video(photos / "clip.mp4", 30)
+    command = [script("edge-run"), demo_bundle("ncnn"), photos / source, "--save", tmp_path / "out"]
+    result = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert result.returncode == 1 and "free space" in result.stderr and "Traceback" not in result.stderr
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_eval_prints_pure_json(demo_bundle, scenes, capsys):
+    _, out, _ = call(evaluate, capsys, demo_bundle("tflite", "int8"), "--data", scenes, "--json")
+    scores = json.loads(out)
+    assert scores["images"] == 16 and scores["recall"] > 90 and len(scores["ap_by_class"]) == 4
+    assert "mAP50-95" in call(evaluate, capsys, demo_bundle("tflite", "int8"), "--data", scenes)[1]
+
+
+def test_inspect_shows_layers_and_verification(demo_bundle, photos, capsys):
+    bundle = demo_bundle("ncnn", "int8")
+    _, text, _ = call(inspect, capsys, bundle, "--slices", photos / "a/x.jpg", photos / "slices.png")
+    assert "backbone.backbone.stem.conv.conv" in text and "an estimate" in text
+    assert (photos / "slices.png").stat().st_size > 0
+    assert json.loads(call(inspect, capsys, bundle, "--json")[1])["int8_share"] > 0.7

@@ -1,0 +1,133 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+import edge_sdk
+from edge_sdk import EdgeError
+from edge_sdk.bundle import open_bundle
+from edge_sdk.converters import destination
+from edge_sdk.converters.targets.ncnn import layers
+from edge_sdk.converters.verification import FP32_TOLERANCE
+from edge_sdk.demo import WEIGHTS
+from edge_sdk.demo.scenes import make_scene
+from tests.graphs import Net, after_conv, overflowing_model, randomised
+
+
+def tiny(output, model=None, **options):
+    return edge_sdk.convert(model or nn.Conv2d(3, 4, 3), output=output, imgsz=16, **options)
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_bundle_is_verified_at_two_shapes(demo_bundle):
+    manifest = open_bundle(demo_bundle("ncnn", "fp32")).manifest
+    assert len({(check.height, check.width) for check in manifest.verification.checks}) == 2
+    assert all(0 < check.error < FP32_TOLERANCE for check in manifest.verification.checks)
+    assert {"edge-sdk", "ncnn", "torch"} <= manifest.tools.keys()
+
+
+@pytest.mark.parametrize(
+    ("fault", "symptom"),
+    [(("Sigmoid", {}), "gives other values"), (("NoSuchLayer", {}), "fails to run it")],
+)
+def test_a_faulty_layer_is_traced_to_the_users_module(fault, symptom, tmp_path, monkeypatch):
+    monkeypatch.setitem(layers._ELEMENTWISE, "Tanh", lambda node: fault)
+    model = Net(
+        lambda m, x: m.last(m.odd(m.first(x))), first=nn.Conv2d(3, 4, 1), odd=nn.Tanh(), last=nn.Conv2d(4, 4, 1)
+    )
+    with pytest.raises(EdgeError, match=rf"module odd \(Tanh\): .*{symptom}"):
+        tiny(tmp_path / "out", randomised(model))
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_op_that_onnx_lacks_names_the_users_module(tmp_path):
+    with pytest.raises(EdgeError, match=r"module 1: .*fft"):
+        tiny(tmp_path / "out", after_conv(lambda m, x: torch.fft.fft2(x).abs()))
+
+
+def test_a_forward_that_depends_on_the_data_is_refused(tmp_path):
+    with pytest.raises(EdgeError, match="branches on the data"):
+        tiny(tmp_path / "out", after_conv(lambda m, x: x / x.max().item()))
+
+
+def test_only_layers_that_overflow_fp16_are_pinned(tmp_path):
+    manifest = open_bundle(tiny(tmp_path / "out", overflowing_model())).manifest
+    assert [layer.module for layer in manifest.layers if layer.precision == "fp32"] == ["2", "3", "4"]
+
+
+@pytest.mark.parametrize("form", ["fold", "slice"])
+def test_focus_takes_the_form_that_is_asked_for(form, tmp_path):
+    bundle = edge_sdk.convert(WEIGHTS, output=tmp_path / "out", focus=form, imgsz="96x160", names=list("abcd"))
+    assert ("Reorg" in (bundle / "model.param").read_text()) == (form == "slice")
+    detector = edge_sdk.load(bundle)
+    assert detector.preprocess(make_scene(0).image)[0].shape == (96, 160, 3)
+    assert detector.names == dict(enumerate("abcd"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"imgsz": "100x160"}, "Use 96x160 or 128x160"),
+        ({"imgsz": 100}, "Use 96 or 128"),
+        ({"imgsz": 64000}, "up to 4096"),
+        ({"imgsz": "large"}, "not a usable size"),
+        ({"precision": "int8"}, "needs images"),
+        ({"precision": "int4"}, "no such choice"),
+        ({"max_drop": float("nan")}, "not a number of mAP points"),
+        ({"target": "coreml"}, "no such target"),
+        ({"calib": "no-such-folder"}, "not a folder"),
+        ({"names": ["one"]}, "1 names for the model's 4 classes"),
+    ],
+)
+def test_a_bad_option_is_refused(options, message, tmp_path):
+    with pytest.raises(EdgeError, match=message):
+        edge_sdk.convert(WEIGHTS, output=tmp_path / "out", **options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["photo.jpg", "manifest.json"])
+def test_a_folder_that_is_not_a_bundle_is_never_replaced(name, tmp_path):
+    (tmp_path / name).write_text(json.dumps({"name": "my web app"}))
+    before = contents(tmp_path)
+    with pytest.raises(EdgeError, match="will not be replaced"):
+        tiny(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_replacing_a_bundle_keeps_the_users_own_files(demo_bundle, tmp_path):
+    bundle = shutil.copytree(demo_bundle("onnx"), tmp_path / "out")
+    (bundle / "notes.txt").write_text("mine")
+    tiny(bundle)
+    assert contents(bundle).keys() == {"manifest.json", "model.param", "model.bin", "notes.txt"}
+    assert list(tmp_path.iterdir()) == [bundle]
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", ["copy", "swap"])
+def test_a_failure_while_publishing_leaves_the_old_bundle_whole(step, failure, demo_bundle, tmp_path, monkeypatch):
+    bundle = shutil.copytree(demo_bundle("onnx"), tmp_path / "out")
+    before, new, rename = contents(bundle), demo_bundle("ncnn"), Path.rename
+
+    def fail(*_):
+        raise failure
+
+    if step == "copy":
+        monkeypatch.setattr(shutil, "copyfile", fail)
+    else:
+        monkeypatch.setattr(Path, "rename", lambda path, to: fail() if path.name == "new" else rename(path, to))
+    with pytest.raises(type(failure)):
+        destination.publish(new, bundle)
+    assert contents(bundle) == before
+    assert list(tmp_path.iterdir()) == [bundle]
+
+
+def test_a_block_that_the_gpu_delegate_rejects_is_reported(tmp_path):
+    model = after_conv(lambda m, x: x.mean(2, keepdim=True) * x.mean(3, keepdim=True))
+    notes = open_bundle(tiny(tmp_path / "out", model, target="tflite")).manifest.notes
+    assert any("GPU delegate will leave module 1 to the CPU" in note for note in notes)

@@ -1,0 +1,175 @@
+"""What every engine must do, on the project's own trained detector."""
+
+import gc
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edge_sdk
+from edge_sdk import EdgeError
+from edge_sdk.demo.scenes import make_scene
+from edge_sdk.detections import Detections, agreement
+from tests.conftest import skip_unless_ci
+
+SIZES = [(256, 256), (180, 320), (400, 190), (1080, 1920)]
+
+
+@pytest.fixture(scope="module", params=["ncnn", "onnx", "tflite"])
+def target(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def detector(target, demo_bundle):
+    return edge_sdk.load(demo_bundle(target, "int8"))
+
+
+def same(first, second):
+    return np.array_equal(first.xyxy, second.xyxy) and np.array_equal(first.confidence, second.confidence)
+
+
+def recall(detector):
+    scenes = [make_scene(1000 + seed, size) for seed, size in enumerate(SIZES * 2)]
+    truths = [Detections(scene.xyxy, np.ones(len(scene.xyxy)), scene.class_id) for scene in scenes]
+    return np.concatenate(
+        [agreement(truth, detector(scene.image), 0.5) for truth, scene in zip(truths, scenes, strict=True)]
+    ).mean()
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_it_finds_the_objects_in_frames_of_any_shape(target, precision, demo_bundle):
+    assert recall(edge_sdk.load(demo_bundle(target, precision))) >= 0.9
+
+
+def test_results_have_the_documented_types(detector):
+    for found in (detector(make_scene(1).image), detector(make_scene(1).image, conf=1.0)):
+        assert found.xyxy.shape == (len(found), 4)
+        assert (found.xyxy.dtype, found.confidence.dtype, found.class_id.dtype) == (np.float32, np.float32, np.int64)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 3000), (3000, 2)])
+def test_boxes_stay_inside_tiny_and_thin_frames(detector, size):
+    found = detector(np.full((*size, 3), 90, np.uint8), conf=0.0, max_det=20)
+    assert len(found) == 20 or min(size) > 1
+    assert (found.xyxy >= 0).all() and (found.xyxy <= size[::-1] * 2).all()
+
+
+def test_strided_and_read_only_arrays_give_the_same_result(detector):
+    image = make_scene(2).image
+    strided = np.asfortranarray(image[..., ::-1])[..., ::-1]
+    strided.flags.writeable = False
+    assert same(detector(strided), detector(image))
+
+
+def test_outputs_belong_to_the_caller(detector):
+    first, second = (detector.preprocess(make_scene(seed).image)[0] for seed in (1, 2))
+    outputs = detector.engine.run(first.transpose(1, 0, 2).copy().transpose(1, 0, 2))
+    copies = {name: array.copy() for name, array in detector.engine.run(first).items()}
+    gc.collect()
+    detector.engine.run(second)
+    assert all(np.array_equal(outputs[name], copies[name]) for name in copies)
+
+
+def test_threads_may_share_a_detector(detector):
+    frames = [make_scene(seed, SIZES[seed % 3]).image for seed in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(map(same, pool.map(detector, frames), map(detector, frames)))
+
+
+def test_stream_keeps_order_even_when_a_camera_reuses_its_buffer(detector):
+    frames = [make_scene(seed, (192, 256)).image for seed in range(14)]
+
+    def camera():
+        buffer = np.empty_like(frames[0])
+        for frame in frames:
+            buffer[...] = frame
+            yield buffer
+
+    assert all(same(found, detector(frame)) for found, frame in zip(detector.stream(camera()), frames, strict=True))
+
+
+def test_stream_gives_the_results_before_a_bad_frame(detector):
+    results = detector.stream([make_scene(0).image, make_scene(1).image, np.zeros((3, 64, 64), np.uint8)])
+    assert len(next(results)) and len(next(results))
+    with pytest.raises(EdgeError, match="channels last"):
+        next(results)
+
+
+def test_an_abandoned_stream_leaves_nothing_running(detector):
+    before = threading.active_count()
+    results = detector.stream(make_scene(seed).image for seed in count())
+    for _ in range(8):
+        next(results)
+    del results
+    assert threading.active_count() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_flat_over_changing_shapes(target, demo_bundle):
+    """EDGE_SOAK_FRAMES=10000 makes it a full soak."""
+    code = """
+import os, sys, edge_sdk
+from edge_sdk.demo.scenes import make_scene
+detector = edge_sdk.load(sys.argv[1], threads=1)
+frames = [make_scene(side, size).image for side in range(40, 257, 24) for size in ((side, 256), (256, side))]
+for total in (100, int(os.environ.get("EDGE_SOAK_FRAMES", 500))):
+    for number in range(total):
+        detector(frames[number * 7 % len(frames)])
+    print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
+"""
+    warm_mb, final_mb = map(float, run_python(code, demo_bundle(target, "int8")).stdout.split())
+    assert final_mb - warm_mb < 10
+
+
+def test_a_device_that_the_engine_lacks_is_refused(target, demo_bundle):
+    with pytest.raises(EdgeError, match="cannot run on it"):
+        edge_sdk.load(demo_bundle(target), device="cuda" if target == "ncnn" else "vulkan")
+
+
+def run_python(code, *arguments, **environment):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment})
+
+
+def test_the_runtime_imports_no_converter(target, demo_bundle):
+    code = "import sys, numpy, edge_sdk; edge_sdk.load(sys.argv[1])(numpy.zeros((9, 9, 3), 'u1')); print(*sys.modules)"
+    modules = set(run_python(code, demo_bundle(target)).stdout.split())
+    assert "edge_sdk.detector" in modules
+    assert not modules & {"torch", "onnx", "edge_sdk.converters", "rich", "faster_coco_eval"}
+
+
+def test_a_missing_engine_names_its_extra(target, demo_bundle):
+    package = {"ncnn": "ncnn", "onnx": "onnxruntime", "tflite": "ai_edge_litert.interpreter"}[target]
+    code = f"import sys; sys.modules[{package!r}] = None; from edge_sdk.commands.run import main; sys.exit(main())"
+    result = run_python(code, demo_bundle(target), "picture.jpg")
+    assert result.returncode == 1
+    assert f'pip install ".[{target}]"' in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_vulkan_runs_ncnn_bundles(precision, demo_bundle):
+    driver = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), None)
+    if driver is None:
+        skip_unless_ci("needs Mesa's software Vulkan driver (mesa-vulkan-drivers)")
+    code = (
+        "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene; from edge_sdk.detections import agreement\n"
+        "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device) for device in ('cpu', 'vulkan'))\n"
+        "image = make_scene(3).image\n"
+        "print(gpu.engine.provider, len(cpu(image)) > 0 and agreement(cpu(image), gpu(image), 0.9).all())"
+    )
+    result = run_python(code, demo_bundle("ncnn", precision), VK_ICD_FILENAMES=str(driver))
+    assert result.returncode == 0, result.stderr
+    assert "Vulkan (llvmpipe" in result.stdout and result.stdout.strip().endswith("True")
+
+
+def test_vulkan_without_a_driver_is_refused(demo_bundle):
+    code = "import sys; from edge_sdk.commands.run import main; sys.exit(main())"
+    result = run_python(code, demo_bundle("ncnn"), "picture.jpg", "--device", "vulkan", VK_ICD_FILENAMES="/no/driver")
+    assert result.returncode == 1 and "no Vulkan device" in result.stderr
