@@ -23,8 +23,8 @@ class PixelFormat:
         return (2, 1, 0) if self.rgb and channels == 3 else tuple(range(channels))
 
     def affine(self, channels: int) -> tuple[np.ndarray, np.ndarray]:
-        scale = 1 / np.resize(np.float32(self.deviation), channels)
-        return scale, -np.resize(np.float32(self.mean), channels) * scale
+        scale = 1 / np.resize(np.asarray(self.deviation, np.float32), channels)
+        return scale, -np.resize(np.asarray(self.mean, np.float32), channels) * scale
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         channels = pixels.shape[2]

@@ -69,7 +69,8 @@ def score(
     dataset: Dataset, detections: Sequence[Detections], sizes: Sequence[tuple[int, ...]], class_map: np.ndarray
 ) -> Scores:
     """`detections` and `sizes` (height, width) follow the order of the dataset's samples."""
-    labels, predictions = [], []
+    labels: list[dict[str, Any]] = []
+    predictions = []
     for image_id, (sample, found, size) in enumerate(zip(dataset.samples, detections, sizes, strict=True)):
         labels += _labels(image_id, sample, size)
         found = found[class_map[found.class_id] >= 0]
@@ -129,7 +130,8 @@ def _operating_point(
     labels: list[dict[str, Any]], predictions: list[dict[str, Any]], result: dict[str, Any]
 ) -> tuple[float, float]:
     """Precision and recall, each averaged over the classes for which it exists."""
-    label_of = dict(map(int, pair.split("_")) for pair in result.get("matched", ()))  # both are numbered from 1
+    pairs = (pair.split("_") for pair in result.get("matched", ()))
+    label_of = {int(prediction): int(label) for prediction, label in pairs}  # both are numbered from 1
     hits = defaultdict(list)
     for number, record in enumerate(predictions, 1):
         if number not in label_of or not labels[label_of[number] - 1]["iscrowd"]:

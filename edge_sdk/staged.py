@@ -48,7 +48,7 @@ class StagedEngine:
 
 
 def windows(cells: np.ndarray, height: int, width: int, margin: int) -> list[list[int]]:
-    """Rectangles (left, top, width, height) that hold each cell with its margin, or the whole map if that is cheaper."""
+    """Rectangles (left, top, width, height) that hold each cell and its margin, or the whole map if cheaper."""
     if not cells.size:
         return []
     mask = np.zeros((height, width), np.uint8)

@@ -10,6 +10,7 @@ import pytest
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
+from edge_sdk.detections import Detections, agreement
 
 
 @pytest.fixture
@@ -76,6 +77,6 @@ def test_a_mangled_manifest_works_or_is_refused(target, demo_bundle, tmp_path):
 )
 def test_bundles_of_every_released_format_still_run(stored):
     expected = json.loads((stored / "expected.json").read_text())
-    found = edge_sdk.load(stored)(np.arange(48 * 64 * 3).astype(np.uint8).reshape(48, 64, 3), max_det=3)
-    assert np.allclose(found.xyxy, expected["xyxy"], atol=0.5)
-    assert found.class_id.tolist() == expected["class_id"]
+    found = edge_sdk.load(stored)(np.random.RandomState(0).randint(0, 256, (48, 64, 3), np.uint8))
+    best = Detections(np.array(expected["xyxy"]), np.ones(1), np.array(expected["class_id"]))
+    assert agreement(best, found, 0.9).all()

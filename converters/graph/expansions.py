@@ -11,7 +11,13 @@ from edge_sdk.converters.graph.core import Graph, Node, rewrite
 def conv(origin: Node, source: Node | str, weight: np.ndarray, bias: np.ndarray | None = None, **attrs: object) -> Node:
     defaults = {"strides": (1, 1), "pads": (0, 0, 0, 0), "dilations": (1, 1), "group": 1}
     bias = np.zeros(len(weight)) if bias is None else bias
-    return origin.derive("Conv", source, weight=np.float32(weight), bias=np.float32(bias), **{**defaults, **attrs})
+    return origin.derive(
+        "Conv",
+        source,
+        weight=np.asarray(weight, np.float32),
+        bias=np.asarray(bias, np.float32),
+        **{**defaults, **attrs},
+    )
 
 
 def pointwise(origin: Node, source: Node | str, matrix: np.ndarray, bias: np.ndarray | None = None) -> Node:

@@ -39,7 +39,7 @@ _ANNOTATIONS = ("focus", "selection")  # attributes that only the converter read
 
 
 def to_onnx(graph: Graph, free_size: bool = False) -> onnx.ModelProto:
-    shape = (*graph.input_shape[:2], "height", "width") if free_size else graph.input_shape
+    shape: tuple[int | str, ...] = (*graph.input_shape[:2], "height", "width") if free_size else graph.input_shape
     inputs = [helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, shape)]
     outputs = [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(graph.outputs.values())]
     return assemble(graph.nodes, inputs, outputs)

@@ -67,7 +67,7 @@ def _ultralytics(network: nn.Module, head: Any, channels: Any, nms_free: bool) -
     one_to_one = getattr(head, "one2one_cv2", None) is not None and (nms_free or head.cv2 is None)
     box_branches, class_branches = (head.one2one_cv2, head.one2one_cv3) if one_to_one else (head.cv2, head.cv3)
     levels = tuple(make_level(int(stride)) for stride in head.stride)
-    taps = {}
+    taps: dict[str, Tap] = {}
     for level, box, classes in zip(levels, box_branches, class_branches, strict=True):
         taps |= {level.box: Tap(box), level.classes: Tap(classes)}
     spec = Input(640, 640, fixed=False, stride=_stride(levels), channels=channels)
@@ -84,7 +84,7 @@ def _yolov5(network: Any, head: Any, channels: Any, nms_free: bool) -> Family | 
     levels = tuple(
         make_level(int(stride), True, sizes.tolist()) for stride, sizes in zip(head.stride, anchors, strict=True)
     )
-    taps = {}
+    taps: dict[str, Tap] = {}
     for level, predictor in zip(levels, predictors, strict=True):
         taps |= {name: Tap(predictor, picked) for name, picked in anchor_channels(level, head.nc).items()}
     side = 1280 if _stride(levels) > 32 else 640
@@ -96,7 +96,7 @@ def _yolox(network: nn.Module, head: Any, channels: Any, nms_free: bool) -> Fami
     if not all(hasattr(head, name) for name in ("reg_preds", "obj_preds", "cls_preds")):
         return None
     levels = tuple(make_level(8 << index, objectness=True) for index in range(len(head.cls_preds)))
-    taps = {}
+    taps: dict[str, Tap] = {}
     for level, box, objectness, classes in zip(levels, head.reg_preds, head.obj_preds, head.cls_preds, strict=True):
         taps |= {level.box: Tap(box), str(level.objectness): Tap(objectness), level.classes: Tap(classes)}
     side = 416 if head.cls_preds[0].in_channels < 128 else 640  # Nano and Tiny are trained smaller

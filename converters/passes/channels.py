@@ -18,11 +18,11 @@ def select_channels(graph: Graph, node: Node) -> Node | None:
         return None
     if node.op == "Slice" and node["axes"] == (1,):
         picked = np.arange(shape[1])[node["starts"][0] : node["ends"][0] : node["steps"][0]]
-    elif node.op == "Gather" and node["axis"] == 1 and np.ndim(indices := graph.value(node.inputs[1])) == 1:
+    elif node.op == "Gather" and node["axis"] == 1 and (indices := graph.value(node.inputs[1])) is not None:
         picked = np.arange(shape[1])[indices]
     else:
         return None
-    return node.derive("Channels", node.inputs[0], indices=tuple(picked.tolist()))
+    return node.derive("Channels", node.inputs[0], indices=tuple(picked.tolist())) if picked.ndim == 1 else None
 
 
 def merge_selections(graph: Graph, node: Node) -> Node | str | None:
@@ -73,7 +73,7 @@ def fold_selection_into_reader(graph: Graph, node: Node) -> Node | None:
         return None
     dense = dense_weight(node["weight"], node["group"])
     weight = np.zeros((len(dense), available, *dense.shape[2:]), np.float32)
-    np.add.at(weight, (slice(None), list(pick["indices"])), dense)
+    np.add.at(weight.swapaxes(0, 1), np.array(pick["indices"]), dense.swapaxes(0, 1))
     return node.edited(pick.inputs[0], weight=weight, group=1)
 
 

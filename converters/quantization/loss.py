@@ -113,7 +113,7 @@ def worst_error(expected: Tensors, found: Tensors) -> float:
         if found[name].shape != values.shape or not np.isfinite(found[name]).all():
             return float("inf")
         exact = values.astype(np.float64)
-        errors.append(np.sqrt(np.mean((found[name] - exact) ** 2) / max(np.mean(exact**2), 1e-12)))
+        errors.append(np.sqrt(np.mean((found[name] - exact) ** 2) / np.maximum(np.mean(exact**2), 1e-12)))
     return float(max(errors))
 
 

@@ -119,8 +119,8 @@ class Quantizer:
 
     def _round_convolution(self, node: Node, encoding: Encoding | None) -> Int8Conv:
         source = self._statistics[node.inputs[0]]
-        input_scale = np.float32([encoding.scale]) if encoding else self._symmetric_scales(node.inputs[0])
-        folded = per_weight(input_scale, node) if input_scale.size > 1 else np.float32(1)
+        input_scale = np.asarray([encoding.scale], np.float32) if encoding else self._symmetric_scales(node.inputs[0])
+        folded = per_weight(input_scale, node) if input_scale.size > 1 else np.ones(1, np.float32)
         weight = node["weight"] * folded
         paired = self._scheme.adds_pairs_in_16_bits and not (node["group"] == len(weight) > 1 and weight.shape[1] == 1)
         peak = _pair_peak(weight) if paired else np.abs(weight).max(axis=(1, 2, 3))
@@ -139,10 +139,12 @@ class Quantizer:
         source = self._statistics[name]
         limit = best_symmetric_limit(source.histogram)
         if not self._scheme.per_channel_inputs:
-            return np.float32([limit / 127])
+            return np.asarray([limit / 127], np.float32)
         # A quiet channel gets finer steps. Going only half the way leaves its weights large enough to round well.
         limits = _CHANNEL_HEADROOM * np.maximum(np.sqrt(limit * source.peak), source.peak)
-        return np.float32(np.maximum(limits, max(limit / 32, 0.01)) / 127)  # 1 / scale has to fit in FP16 on ARM
+        return np.asarray(
+            np.maximum(limits, max(limit / 32, 0.01)) / 127, np.float32
+        )  # 1 / scale has to fit in FP16 on ARM
 
 
 def _pair_peak(weight: np.ndarray) -> np.ndarray:

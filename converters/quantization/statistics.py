@@ -40,7 +40,9 @@ class TensorStatistics:
         self.mean = self.mean + (planes.mean(axis=1) - self.mean) / self.images
         step = (tensor.size // _VALUES_PER_IMAGE) | 1
         self.histogram += step * _count(tensor.ravel()[::step])
-        self.histogram += _count(np.float32([highest.max(), lowest.min()]))  # sampling must not miss the extremes
+        self.histogram += _count(
+            np.asarray([highest.max(), lowest.min()], np.float32)
+        )  # sampling must not miss the extremes
 
 
 Statistics = dict[str, TensorStatistics]

@@ -33,7 +33,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
     bundle = open_bundle(arguments.bundle)
     manifest = bundle.manifest
     if arguments.slices:
-        _save_slices(*arguments.slices, manifest.input)
+        _save_slices(arguments.slices[0], arguments.slices[1], manifest.input)
     ops = dict(Counter(layer.op for layer in manifest.layers).most_common())
     if arguments.json:
         print_json(
@@ -50,7 +50,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
         ("Module", "Op", "Precision", "MMACs"),
         ((each.module, each.op, each.precision, f"{each.macs / 1e6:.1f}") for each in weighted),
     )
-    counts = Counter((layer.op, layer.precision) for layer in manifest.layers)
+    counts: Counter[tuple[str, str]] = Counter((layer.op, layer.precision) for layer in manifest.layers)
     precisions = ("fp32", "fp16", "int8")
     print_table(("Op", *precisions), ((op, *(counts[op, precision] or "" for precision in precisions)) for op in ops))
     print(summarise(bundle))

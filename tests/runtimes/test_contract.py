@@ -28,7 +28,7 @@ def target(request):
 
 @pytest.fixture(scope="module")
 def detector(target, demo_bundle):
-    return edge_sdk.load(demo_bundle(target, "int8"))
+    return edge_sdk.load(demo_bundle(target, "int8"), threads=2)
 
 
 def same(first, second):

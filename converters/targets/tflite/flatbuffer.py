@@ -36,7 +36,7 @@ class ModelFile:
         tensor.type = getattr(schema.TensorType, dtype.upper())
         if quantization:
             tensor.quantization = schema.QuantizationParametersT()
-            tensor.quantization.scale = np.float32(quantization.scale)
+            tensor.quantization.scale = np.asarray(quantization.scale, np.float32)
             tensor.quantization.zeroPoint = np.full(len(quantization.scale), quantization.zero_point, np.int64)
             tensor.quantization.quantizedDimension = quantization.axis
         self.tensors.append(tensor)

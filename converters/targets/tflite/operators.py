@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_sdk.converters.graph import Node
-from edge_sdk.converters.graph.expansions import channel_range
 from edge_sdk.converters.graph.normalise import OPEN_END
 from edge_sdk.converters.passes.resampling import interpolation, repeat_factor
 from edge_sdk.converters.quantization.plan import SIGMOID_ENCODING
@@ -54,9 +53,9 @@ def _clip(tensors: Tensors, node: Node) -> None:
         tensors.write(node, "RELU6", [source], order)
         return
     raised = file.operator(
-        "MAXIMUM", [source, file.constant(np.float32([low]))], tensors.new(tensors.shape(node.name, order))
+        "MAXIMUM", [source, file.constant(np.asarray([low], np.float32))], tensors.new(tensors.shape(node.name, order))
     )
-    tensors.write(node, "MINIMUM", [raised, file.constant(np.float32([high]))], order)
+    tensors.write(node, "MINIMUM", [raised, file.constant(np.asarray([high], np.float32))], order)
 
 
 def _prelu(tensors: Tensors, node: Node) -> None:
@@ -74,8 +73,7 @@ def _concat(tensors: Tensors, node: Node) -> None:
 
 
 def _channels(tensors: Tensors, node: Node) -> None:
-    start, end = channel_range(node) or ()
-    _crop(tensors, node, {1: (start, end)})
+    _crop(tensors, node, {1: (node["indices"][0], node["indices"][-1] + 1)})  # scattered picks became convolutions
 
 
 def _slice(tensors: Tensors, node: Node) -> None:
@@ -155,7 +153,7 @@ def _pad(tensors: Tensors, node: Node) -> None:
     if node["mode"] == "reflect":
         tensors.write(node, "MIRROR_PAD", inputs, order, ("MirrorPad", {}))
     elif node["value"]:
-        tensors.write(node, "PADV2", [*inputs, tensors.file.constant(np.float32([node["value"]]))], order)
+        tensors.write(node, "PADV2", [*inputs, tensors.file.constant(np.asarray([node["value"]], np.float32))], order)
     else:
         tensors.write(node, "PAD", inputs, order)
 

@@ -64,7 +64,7 @@ class Tensors:
         name = node.inputs[position]
         if (value := self.graph.value(name)) is not None:
             spread = value.reshape((1,) * (len(order) - value.ndim) + value.shape).transpose(order)
-            return self.file.constant(np.float32(spread if value.size > 1 else value.reshape(1)))
+            return self.file.constant(np.asarray(spread if value.size > 1 else value.reshape(1), np.float32))
         return self._form(name, order, self.encoding(node, name))
 
     def write(self, node: Node, code: str, inputs: Sequence[int], order: Order, options: Options | None = None) -> None:

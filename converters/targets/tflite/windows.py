@@ -62,6 +62,6 @@ def _padded(tensors: Tensors, node: Node, span: Shape, pads: Shape) -> tuple[int
     encoding = tensors.encoding(node, node.inputs[0])
     inputs = [source, tensors.file.integers([[0, 0], [top, bottom], [left, right], [0, 0]])]
     if node.op == "MaxPool" and not tensors.graph.producer(node.inputs[0], "Relu"):  # zero might win the maximum
-        inputs.append(tensors.file.constant(np.float32([-60000])))
+        inputs.append(tensors.file.constant(np.asarray([-60000], np.float32)))
     padded = tensors.new((batch, height + top + bottom, width + left + right, channels), encoding)
     return tensors.file.operator("PAD" if len(inputs) == 2 else "PADV2", inputs, padded), options
