@@ -17,8 +17,9 @@ from edge_sdk.errors import EdgeError
 from edge_sdk.images import ImageLike, as_bgr
 from edge_sdk.lanes import Lanes
 from edge_sdk.letterbox import Geometry, letterbox
+from edge_sdk.opener import EngineOpener
 from edge_sdk.prefetch import prefetch
-from edge_sdk.runtimes import Engine, open_engine
+from edge_sdk.runtimes import Engine
 from edge_sdk.staged import StagedEngine
 
 _FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
@@ -119,11 +120,13 @@ def load(
         from edge_sdk.runtimes.stems import open_stem
 
         front_end, network = open_stem(stem, opened)
-    open_network = partial(open_engine, manifest.engine, opened.path.absolute(), device=device)
+    staged = manifest.staged if device == "cpu" and stem is None else None  # on a GPU, each further call is costly
+    parts = [staged.scores, *(branch.network for branch in staged.boxes)] if staged else []
+    open_network = EngineOpener(opened, [network, *parts], device)
 
     def open_with(threads: int | None) -> Engine:
-        if manifest.staged and manifest.head and device == "cpu" and stem is None:  # on a GPU, each call is costly
-            return StagedEngine(open_network, threads, network, manifest.staged, manifest.head)
+        if staged and manifest.head:
+            return StagedEngine(open_network, threads, network, staged, manifest.head)
         return open_network(network, threads)
 
     engine = open_with(threads)

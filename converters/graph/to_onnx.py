@@ -108,6 +108,7 @@ class Reference:
         options = ort.SessionOptions()
         if not optimise:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.enable_cpu_mem_arena = False  # each session's arena would keep its peak
         self._session = open_session(to_onnx(graph, free_size=True), options)
         self._tensors = list(dict.fromkeys(graph.outputs.values()))
 

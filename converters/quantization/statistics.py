@@ -1,7 +1,9 @@
 """What a graph's tensors hold on real images."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -14,6 +16,7 @@ _DROPPED_BITS = 19
 _BINS = 1 << (32 - _DROPPED_BITS)
 BIN_CENTRES = ((np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).view(np.float32)
 _VALUES_PER_IMAGE = 100_000
+_VALUES_HELD = 200_000_000
 _PICKS_PER_IMAGE = 12
 _FP16_HEADROOM = 4  # for other images, and for partial sums, which ARM also keeps in FP16
 
@@ -51,15 +54,20 @@ Statistics = dict[str, TensorStatistics]
 def collect(graph: Graph, images: Iterable[np.ndarray]) -> Statistics:
     """`images` are letterboxed pixels."""
     names = [node.name for node in graph.nodes if node.op != "Constant"]
-    reference = Reference(graph.with_outputs(names), optimise=False)
+    # Holding every tensor of a large model at once would take gigabytes, so it runs once for each share of them.
+    share = np.cumsum([math.prod(graph.shape(name)) for name in names]) // _VALUES_HELD
+    shares = [list(compress(names, share == number)) for number in np.unique(share)]
+    references = [Reference(graph.with_outputs(tensors), optimise=False) for tensors in shares]
     statistics = {name: TensorStatistics() for name in (graph.input, *names)}
     for node in graph.nodes:
         if node.op in ("Conv", "Silu") and node.inputs[0] in statistics and len(graph.shape(node.name)) == 4:
             statistics[node.inputs[0]].channels = graph.shape(node.inputs[0])[1]
     for pixels in images:
         batch = as_batch(pixels)
-        for name, tensor in {graph.input: batch, **reference(batch)}.items():
-            statistics[name].add(tensor.astype(np.float32, copy=False))
+        statistics[graph.input].add(batch)
+        for reference in references:
+            for name, tensor in reference(batch).items():
+                statistics[name].add(tensor.astype(np.float32, copy=False))
     return statistics
 
 

@@ -1,6 +1,7 @@
 """What all commands share: options, output and the way that they fail."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -15,6 +16,8 @@ def run_command(
 ) -> int:
     """Run a command, and end any failure that a user can cause with one message and no traceback."""
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
         return command(arguments) or 0
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted

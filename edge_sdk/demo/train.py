@@ -27,7 +27,7 @@ def train(steps: int) -> YoloX:
     torch.manual_seed(0)
     network = YoloX(len(NAMES), width=8, depth=1, head_width=12).to(memory_format=torch.channels_last)
     for predictor in network.head.obj_preds:
-        torch.nn.init.constant_(predictor.bias, -4)  # most cells are empty
+        torch.nn.init.constant_(predictor.get_parameter("bias"), -4)  # most cells are empty
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 6e-3, total_steps=steps, pct_start=0.1)
     for step in range(steps):

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -93,6 +94,13 @@ def test_stream_keeps_order_even_when_a_camera_reuses_its_buffer(detector):
             yield buffer
 
     assert all(same(found, detector(frame)) for found, frame in zip(detector.stream(camera()), frames, strict=True))
+
+
+def test_a_loaded_detector_outlives_its_bundle(target, demo_bundle, tmp_path):
+    detector = edge_sdk.load(shutil.copytree(demo_bundle(target), tmp_path / "bundle"), threads=2)
+    shutil.rmtree(tmp_path / "bundle")
+    image = make_scene(0).image
+    assert all(same(found, detector(image)) for found in detector.stream([image] * 8))
 
 
 def test_stream_gives_the_results_before_a_bad_frame(detector):

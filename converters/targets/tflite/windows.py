@@ -52,8 +52,10 @@ def _padded(tensors: Tensors, node: Node, span: Shape, pads: Shape) -> tuple[int
     options = {"strideH": strides[0], "strideW": strides[1], "padding": schema.Padding.VALID}
     if not any(pads):
         return source, options
-    totals = [max(span[i] - ((side - 1) % strides[i] + 1), 0) for i, side in enumerate((height, width))]
-    if pads == (*(total // 2 for total in totals), *(total - total // 2 for total in totals)):
+    # With a stride, SAME depends on the size. It is taken only for sizes that the stride divides, as free ones are.
+    totals = [max(size - step, 0) for size, step in zip(span, strides, strict=True)]
+    same = (*(total // 2 for total in totals), *(total - total // 2 for total in totals))
+    if pads == same and height % strides[0] == width % strides[1] == 0:
         return source, options | {"padding": schema.Padding.SAME}
     if node.op == "AveragePool":
         raise unsupported(node, "TFLite", "that leaves uneven padding out of its count")
