@@ -84,7 +84,20 @@ class Comparison:
 
     def frames(self, model: Path, engine: str) -> None:
         """OpenVINO, which we do not target, is set against our ONNX Runtime bundle."""
-        sides = (self.fastest_peer(model, engine), self.ours(model, "onnx" if engine == "openvino" else engine))
+        self._frames(
+            engine,
+            model,
+            self.fastest_peer(model, engine),
+            self.ours(model, "onnx" if engine == "openvino" else engine),
+        )
+
+    def unmodified(self, model: Path) -> None:
+        folder = self._work / f"unmodified-{model.stem}"
+        folder.mkdir(exist_ok=True)
+        network = Side("unmodified", sys.executable, model, "float", folder)
+        self._frames("onnx against the unmodified network", model, network, self.ours(model, "onnx"))
+
+    def _frames(self, engine: str, model: Path, *sides: Side) -> None:
         maps = [f"mAP {side.map(self._dataset, self._all_cores):.1f}" for side in sides]
         for label, cores in self._core_sets.items():
             peer_ms, our_ms = race(sides, self._images, cores)
@@ -131,20 +144,23 @@ def main() -> None:
     parts = ("frames", "equal_shape", "video")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--unmodified", nargs="*", type=Path, default=[], help="models that the peer cannot load")
     parser.add_argument("--peer-python", required=True, help="an interpreter that has requirements.txt installed")
     parser.add_argument("--data", required=True, type=Path)
     parser.add_argument("--calib", required=True, type=Path)
     parser.add_argument("--engines", nargs="+", choices=PEER_FORMATS, default=list(PEER_FORMATS))
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="*", choices=parts, default=parts)
     parser.add_argument("--work", type=Path, default=Path("runs/benchmarks"), help="delete it to convert again")
     arguments = parser.parse_args()
     comparison = Comparison(arguments, load_dataset(arguments.data))
 
-    print("| Case | Model | Ultralytics | Edge SDK | Speed-up |\n|---|---|---|---|---|")
+    print("| Case | Model | Peer | Edge SDK | Speed-up |\n|---|---|---|---|---|")
     for part in arguments.parts:
         for engine in arguments.engines:
             for model in arguments.models if part == "frames" or engine != "openvino" else ():
                 getattr(comparison, part)(model, engine)
+    for model in arguments.unmodified:
+        comparison.unmodified(model)
     for case, ratios in comparison.ratios.items():
         print(f"| {case} | geometric mean | | | {geometric_mean(ratios):.2f}x |")
 

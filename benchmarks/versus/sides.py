@@ -41,7 +41,7 @@ def start_worker(python: str, log: Path) -> Iterator[Worker]:
 
 @dataclass(frozen=True)
 class Side:
-    kind: str  # "ours" or "peer"
+    kind: str  # "ours", "peer" or "unmodified"
     python: str
     path: Path
     label: str

@@ -35,6 +35,33 @@ class Ours:
             yield from self._detector.stream(frames)
 
 
+class Unmodified(Ours):
+    """A network that the peer cannot load, as its authors export it: square, float32, in ONNX Runtime. We decode."""
+
+    def __init__(self, path: str, threads: int) -> None:
+        from msgspec.structs import replace
+
+        from edge_sdk.converters.graph.to_onnx import Reference
+        from edge_sdk.converters.loaders import load_source
+
+        self._source = load_source(path)
+        self._input = replace(self._source.input, fixed=True)
+        self._run = Reference(self._source.export(self._input.height, self._input.width))
+
+    def detect(self, frame: Any, conf: float) -> Any:
+        import cv2
+
+        from edge_sdk.decoding import decode
+        from edge_sdk.detections import Detections
+        from edge_sdk.letterbox import letterbox
+
+        pixels, geometry = letterbox(frame, self._input)
+        wanted = self._source.pixel_format
+        batch = cv2.dnn.blobFromImage(pixels, 1 / wanted.deviation[0], swapRB=wanted.rgb)
+        found = decode(self._run(batch), self._source.head, conf, 0.7, 300)
+        return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+
+
 class Peer:
     def __init__(self, path: str, threads: int) -> None:
         from ultralytics import YOLO
@@ -91,7 +118,7 @@ def export(checkpoint: str, folder: str, **options: Any) -> str:
 class Session:
     def load(self, side: str, path: str, cores: list[int]) -> None:
         os.sched_setaffinity(0, cores)
-        self._side = {"ours": Ours, "peer": Peer}[side](path, len(cores))
+        self._side = {"ours": Ours, "peer": Peer, "unmodified": Unmodified}[side](path, len(cores))
 
     def time(self, images: list[str]) -> float:
         frames = self._read(images)
