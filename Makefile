@@ -31,7 +31,7 @@ test-arm: $(VENV_READY)
 
 benchmark: $(VENV_READY) $(PEER)/.ready
 	$(PYTHON) -m benchmarks.versus $(MODELS)/yolov8n.pt $(MODELS)/yolo26n.pt --peer-python $(PEER)/bin/python \
-		--data $(DATA)/data.yaml --calib $(DATA)/images/train
+		--unmodified $(MODELS)/yolov5n-focus.pt $(MODELS)/yolox_nano.pth --data $(DATA)/data.yaml --calib $(DATA)/images/train
 
 # ncnn and Ultralytics bring the desktop build of OpenCV, which shares its files with ours and needs a display's libraries.
 $(VENV_READY): pyproject.toml
