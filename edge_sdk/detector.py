@@ -55,11 +55,11 @@ class Detector:
     ) -> Generator[Any, None, None]:
         """Results in the order of `frames`, which a thread reads and prepares while the network runs.
 
-        On a CPU, several frames run at once. `low_latency` keeps all cores on one frame, as a live camera wants.
+        On a CPU, several frames run at once. `low_latency`, or a live `Video`, keeps all cores on one frame.
         """
         if isinstance(frames, str | os.PathLike):
             raise EdgeError(frames, "`stream` takes frames, not one path", "Give a list or a generator of images.")
-        lanes = None if low_latency else self._lanes
+        lanes = None if low_latency or getattr(frames, "live", False) else self._lanes
         prepared = map(self.preprocess, frames)
 
         def finish(engine: Engine, array: np.ndarray, geometry: Geometry) -> Any:

@@ -1,4 +1,4 @@
-"""Which layers go to int8: all but the fewest that must stay in float to keep the loss within the budget."""
+"""Which layers take their cheaper form: all but the fewest that must stay exact to keep the loss within the budget."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edge_sdk.converters.graph import Node
 from edge_sdk.progress import track
 
-# The loss with just these layers in int8.
+# The loss with just these layers in that form.
 Loss = Callable[[Sequence[Node]], float]
 
 _FIRST_GROUPS = 20
@@ -19,10 +19,12 @@ class _Group:
     damage: float
 
 
-def choose_int8(
+def choose_layers(
     layers: Sequence[Node], work: Callable[[Node], float], loss: Loss, quick_loss: Loss, budget: float
 ) -> tuple[list[Node], float]:
-    """The layers to quantize, and their loss. `quick_loss` only has to rank them."""
+    """The chosen layers, and their loss. `quick_loss` only has to rank them."""
+    if not layers:
+        return [], 0.0
     if (drop := loss(layers)) <= budget:
         return list(layers), drop
     # Those that do the least damage for the arithmetic they speed up come first.

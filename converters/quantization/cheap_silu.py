@@ -12,7 +12,6 @@ from edge_sdk.converters.passes.activations import gelu_tanh, silu
 from edge_sdk.converters.quantization.plan import GeluFit
 from edge_sdk.converters.quantization.statistics import Statistics
 
-MACS_PER_VALUE = 200  # the time saved on one value, as the convolution arithmetic on which int8 saves as much
 _GAINS = np.linspace(0.48, 0.62, 8, dtype=np.float32)
 _LARGEST_INPUT = 64  # GELU cubes its input, in FP16 on ARM
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.probes import overflow_probes
-from edge_sdk.converters.quantization.budget import choose_int8
+from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.images import ImageSample, read_pixels
 from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
 from edge_sdk.converters.quantization.plan import Plan
@@ -14,8 +14,9 @@ from edge_sdk.converters.quantization.statistics import collect, overflowing_nod
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.manifest import Accuracy, Precision
 
-# On labelled images the real loss was up to 2.5 times the estimate, so an estimate gets only this share of the budget.
-_ESTIMATE_MARGIN = 0.4
+# An estimate can be well below the real loss, so it gets only a share of the budget. int8 pays on every processor and
+# is served first; a cheaper SiLU may then bring the total to the second share.
+_INT8_SHARE, _TOTAL_SHARE = 0.4, 0.6
 _RANKING_IMAGES = 5
 
 
@@ -48,11 +49,14 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     def quick_loss(layers: Sequence[Node]) -> float:
         return estimate.drop(bench.engine(quantizer.plan(layers)).run, few)
 
-    budget = max_drop if measured else max_drop * _ESTIMATE_MARGIN
-    chosen, drop = choose_int8(quantizer.eligible, quantizer.work, loss, quick_loss, budget)
-    plan = quantizer.plan(chosen)
-    if not plan.convs:  # the bundle will be called fp16, so it must be just that
+    int8_budget, total_budget = (max_drop * (1 if measured else share) for share in (_INT8_SHARE, _TOTAL_SHARE))
+    convs, drop = choose_layers(quantizer.eligible, quantizer.work, loss, quick_loss, int8_budget)
+    if not convs:
         return Outcome(half)
+    silus, total = choose_layers(
+        quantizer.replaceable_silus, quantizer.work, lambda more: loss([*convs, *more]), quick_loss, total_budget
+    )
+    plan, drop = quantizer.plan([*convs, *silus]), total if silus else drop
     count = len(sample.labelled.samples if sample.labelled and measured else sample.held_out)
     accuracy = Accuracy(round(drop, 3), max_drop, measured is not None, count)
     return Outcome(plan, accuracy, estimate.agreement(bench.engine(plan).run))

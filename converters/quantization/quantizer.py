@@ -13,7 +13,7 @@ from edge_sdk.converters.passes.activations import silu
 from edge_sdk.converters.passes.affine import per_weight
 from edge_sdk.converters.passes.focus import image_tensors
 from edge_sdk.converters.passes.resampling import repeat_factor
-from edge_sdk.converters.quantization.cheap_silu import MACS_PER_VALUE, fit_gelu, is_replaceable
+from edge_sdk.converters.quantization.cheap_silu import fit_gelu, is_replaceable
 from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
 from edge_sdk.converters.quantization.statistics import Statistics
@@ -45,13 +45,12 @@ class Quantizer:
             and scheme.accepts(graph, node)
         ]
 
-        if scheme.slow_silu:
-            silus = [node for node in graph.nodes if is_replaceable(graph, node, statistics)]
-            self.eligible += [node for node in silus if node.name not in base.pinned]
+        silus = [node for node in graph.nodes if scheme.slow_silu and is_replaceable(graph, node, statistics)]
+        self.replaceable_silus = [node for node in silus if node.name not in base.pinned]
 
     def work(self, node: Node) -> float:
-        """What there is to gain from an eligible node."""
-        return self._graph.macs(node) or MACS_PER_VALUE * math.prod(self._graph.shape(node.name))
+        """What there is to gain from a convolution or a SiLU, compared with others of its kind."""
+        return self._graph.macs(node) or math.prod(self._graph.shape(node.name))
 
     def plan(self, chosen: Collection[Node]) -> Plan:
         int8 = [node for node in chosen if node.op == "Conv"]

@@ -11,7 +11,7 @@ from edge_sdk.bundle import open_bundle
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.passes.activations import gelu_tanh, silu
 from edge_sdk.converters.quantization import images
-from edge_sdk.converters.quantization.budget import choose_int8
+from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.cheap_silu import fit_gelu
 from edge_sdk.converters.quantization.ranges import best_encoding
 from edge_sdk.converters.quantization.statistics import TensorStatistics
@@ -30,7 +30,7 @@ def test_the_budget_keeps_exactly_the_harmful_layers_in_float(seed):
     def loss(chosen):
         return sum(2.0 if conv in harmful else 0.001 for conv in chosen)
 
-    chosen, drop = choose_int8(convs, lambda conv: 1, loss, loss, budget=1.0)
+    chosen, drop = choose_layers(convs, lambda conv: 1, loss, loss, budget=1.0)
     assert set(chosen) == set(convs) - harmful
     assert drop == loss(chosen)
 
