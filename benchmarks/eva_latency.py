@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.block_timing import add_timing_options, bundle_for, settled, time_networks
+from benchmarks.block_timing import add_timing_options, bundle_for, time_networks
 from benchmarks.yolo26_variants import describe, isolate_ultralytics
 from edge_sdk.commands.common import print_table, run_command
 from edge_sdk.converters.graph import Graph
@@ -26,7 +26,7 @@ def measure(arguments: argparse.Namespace) -> None:
     from ultralytics.nn.tasks import DetectionModel
 
     torch.manual_seed(0)
-    networks = {name: settled(DetectionModel(describe(name), verbose=False)) for name in _COMPARED}
+    networks = {name: _with_biases(DetectionModel(describe(name), verbose=False)) for name in _COMPARED}
     rows = []
     for target, precision in product(arguments.targets, arguments.precisions):
         bundles = {name: bundle_for(network, name, target, precision, arguments) for name, network in networks.items()}
@@ -36,6 +36,14 @@ def measure(arguments: argparse.Namespace) -> None:
     print_table(["target", "precision", "baseline ms", *_COMPARED[1:]], rows, title)
     blocks = [EVABlock(64), EVABottleneck(64, 64, e=1.0), C3k2_EVA(128, 128)]
     print_table(["block", "before", "after"], map(_op_counts, blocks), "Ops before and after the passes, in stage 3")
+
+
+def _with_biases(network: nn.Module) -> nn.Module:
+    """Without them, an untrained network's values fade towards denormals, on which a CPU is slow."""
+    for norm in network.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            nn.init.normal_(norm.bias)
+    return network.eval()
 
 
 def _spread(ratios: np.ndarray) -> str:
