@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,9 @@ Run = Callable[[np.ndarray], Tensors]
 # Points of mAP50-95 for each unit of mean squared error. `benchmarks/loss_estimate.py` fits and checks them.
 POINTS_PER_SCORE_ERROR = 1.8
 POINTS_PER_BOX_ERROR = 1100.0
+# Those factors are for COCO models, whose detections average a confidence below the first of these. A surer model also
+# draws tighter boxes, so the same noise costs it more: about in proportion to the odds, up to the second.
+_USUAL_CONFIDENCE, _HIGHEST_CONFIDENCE = 0.6, 0.95
 _CANDIDATE_CONFS = (0.05, 0.001, 0.0)  # the first that leaves any candidate is used
 _CANDIDATES_PER_LEVEL = 100
 _MAX_SCORE_ERROR, _MAX_BOX_ERROR = 3.0, 0.3  # beyond these a detection is simply lost
@@ -51,11 +55,18 @@ class LossEstimate:
                 self._candidates.append(_candidates(outputs, head))
                 self._detections.append(decode(outputs, head, OPERATING_CONF, 0.7, 300))
 
+    @cached_property
+    def tightness(self) -> float:
+        """How much more this model's boxes have to lose than those that the estimate was fitted on; 1 or more."""
+        confidences = np.concatenate([np.empty(0), *(found.confidence for found in self._detections)])
+        mean = min(float(confidences.mean()) if confidences.size else 0, _HIGHEST_CONFIDENCE)
+        return max(1.0, mean / (1 - mean) * (1 - _USUAL_CONFIDENCE) / _USUAL_CONFIDENCE)
+
     def drop(self, run: Run, indices: Sequence[int] | None = None) -> float:
         indices = indices or range(len(self.images))
         if self._head is None:  # no mAP exists, so a point is 1% of an output's power
             return 100 * float(np.mean([worst_error(self._raw[i], run(self.images[i])) ** 2 for i in indices]))
-        return float(self.errors(run, indices) @ (POINTS_PER_SCORE_ERROR, POINTS_PER_BOX_ERROR))
+        return float(self.errors(run, indices) @ (POINTS_PER_SCORE_ERROR, POINTS_PER_BOX_ERROR * self.tightness))
 
     def errors(self, run: Run, indices: Sequence[int]) -> np.ndarray:
         """Mean squared errors of score logits and of box sides (as a share of the box), weighted by confidence."""

@@ -15,7 +15,8 @@ from edge_sdk.converters.workbench import Workbench
 from edge_sdk.manifest import Accuracy, Precision
 
 # An estimate can be well below the real loss, so it gets only a share of the budget. int8 pays on every processor and
-# is served first; a cheaper SiLU may then bring the total to the second share.
+# is served first; a cheaper SiLU may then bring the total to the second share, for models like those that
+# the estimate was fitted on.
 _INT8_SHARE, _TOTAL_SHARE = 0.4, 0.6
 _RANKING_IMAGES = 5
 
@@ -49,7 +50,8 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     def quick_loss(layers: Sequence[Node]) -> float:
         return estimate.drop(bench.engine(quantizer.plan(layers)).run, few)
 
-    int8_budget, total_budget = (max_drop * (1 if measured else share) for share in (_INT8_SHARE, _TOTAL_SHARE))
+    int8_budget = max_drop * (1 if measured else _INT8_SHARE)
+    total_budget = int8_budget if measured or estimate.tightness > 1 else max_drop * _TOTAL_SHARE
     convs, drop = choose_layers(quantizer.eligible, quantizer.work, loss, quick_loss, int8_budget)
     if not convs:
         return Outcome(half)

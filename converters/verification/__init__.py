@@ -79,7 +79,7 @@ def verify(
     raise EdgeError(
         f"{culprit.place} ({culprit.op})" if culprit else bench.source_name,
         f"at {manifest.precision}, {manifest.engine} {symptom}",
-        "No bundle was written. Try a fixed --imgsz HxW or another --target, or rewrite that block.",
+        "No bundle was written. Try --precision fp32, a fixed --imgsz HxW or another --target, or rewrite that block.",
     )
 
 

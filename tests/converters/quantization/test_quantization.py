@@ -17,6 +17,7 @@ from edge_sdk.converters.quantization.ranges import best_encoding
 from edge_sdk.converters.quantization.statistics import TensorStatistics
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
+from edge_sdk.demo.scenes import write_dataset
 from edge_sdk.evaluation import evaluate
 from tests.graphs import randomised
 
@@ -94,6 +95,15 @@ def test_without_labels_the_loss_is_called_an_estimate(demo_bundle):
     verification = open_bundle(demo_bundle("ncnn", "int8")).manifest.verification
     assert not verification.accuracy.measured
     assert 0 < verification.accuracy.drop <= 1 and verification.agreement > 0.95
+
+
+@pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
+def test_a_model_with_tight_boxes_stays_within_the_budget_without_labels(target, demo_bundle, tmp_path):
+    dataset = load_dataset(write_dataset(tmp_path, train=0, val=200))
+    exact, int8 = (
+        evaluate(edge_sdk.load(demo_bundle(target, precision)), dataset).map for precision in ("fp32", "int8")
+    )
+    assert exact > 85 and exact - int8 <= 1.0
 
 
 def test_a_layer_that_int8_would_ruin_stays_in_float(scenes, tmp_path):
