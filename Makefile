@@ -36,6 +36,7 @@ benchmark: $(VENV_READY) $(PEER)/.ready
 # ncnn and Ultralytics bring the desktop build of OpenCV, which shares its files with ours and needs a display's libraries.
 $(VENV_READY): pyproject.toml
 	$(SYSTEM_PYTHON) -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --upgrade pip
 	$(PYTHON) -m pip install --quiet $(PIP_OPTIONS) -e ".[dev]"
 	$(PYTHON) -m pip install --quiet $(PIP_OPTIONS) --force-reinstall --no-deps opencv-python-headless
 	touch $@
