@@ -1,6 +1,7 @@
 """ncnn, on the CPU or on Vulkan."""
 
 import os
+import re
 import threading
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def _import_ncnn() -> Any:
 
 
 ncnn = _import_ncnn()
+_PINNED_LAYER = re.compile(r"^(?!Split ).* 31=(3|67)\b", re.MULTILINE)
 
 
 class NcnnEngine:
@@ -43,9 +45,13 @@ class NcnnEngine:
         self._net = ncnn.Net()
         self._net.opt.num_threads = threads
         self._net.opt.use_vulkan_compute = device == "vulkan"
+        param, weights = (str(folder / name) for name in network.files)
         if device == "vulkan":
             self.provider = f"ncnn Vulkan ({_vulkan_device_name()})"
-        param, weights = (str(folder / name) for name in network.files)
+            # On Vulkan, ncnn does not convert tensors for a layer that is pinned to FP32, so then all of them must be.
+            if _PINNED_LAYER.search(Path(param).read_text(encoding="utf-8")):
+                options = self._net.opt
+                options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
         self._check(self._net.load_param(param), "read the layers")
         self._check(self._net.load_model(weights), "read the weights")
         for pool in self._pools:

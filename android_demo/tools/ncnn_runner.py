@@ -19,10 +19,10 @@ COMPILER = PROJECT / "ncnn_runner" / "zig-cc"
 
 # What the converter writes, and what those layers create inside (Bias, Cast, Packing).
 LAYERS = """
-    Bias BinaryOp Cast Clip Concat Convolution ConvolutionDepthWise Crop Deconvolution DeconvolutionDepthWise
-    Dequantize ELU Eltwise Erf Flatten GELU Gemm GroupNorm HardSigmoid HardSwish InnerProduct Input Interp LayerNorm
-    MatMul MemoryData Mish PReLU Packing Padding Permute PixelShuffle Pooling Quantize ReLU Reduction Reorg Requantize
-    Reshape Scale ShuffleChannel Sigmoid Slice Softmax Softplus Split Swish TanH UnaryOp
+    BatchNorm Bias BinaryOp Cast Clip Concat Convolution ConvolutionDepthWise Crop Deconvolution DeconvolutionDepthWise
+    Dequantize Dropout ELU Eltwise Erf Flatten GELU Gemm GroupNorm HardSigmoid HardSwish InnerProduct Input Interp
+    LayerNorm MatMul MemoryData Mish PReLU Packing Padding Permute PixelShuffle Pooling Quantize ReLU Reduction Reorg
+    Requantize Reshape Scale ShuffleChannel Sigmoid Slice Softmax Softplus Split Swish TanH UnaryOp
 """
 # ncnn's own small C++ and OpenMP runtimes spare us from compiling LLVM's.
 ENABLED = "INT8 ARM82 ARM82DOT SIMPLEOMP SIMPLESTL"

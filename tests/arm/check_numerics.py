@@ -70,6 +70,6 @@ def test_a_model_that_overflows_fp16_stays_right(target, tmp_path):
     assert error_on_arm() < 0.01  # FP16 rounding in the layers that are not pinned
     if target == "ncnn":  # the control: without the pins, this processor does overflow
         manifest, param = open_bundle(bundle).manifest, bundle / "model.param"
-        param.write_text(param.read_text().replace(" 31=3", "").replace(" 31=67", ""))
+        param.write_text(param.read_text().replace(" 31=3", ""))
         seal(bundle, manifest)
         assert error_on_arm() > 0.1

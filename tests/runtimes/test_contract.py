@@ -18,6 +18,7 @@ from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.detections import Detections, agreement
 from tests.conftest import skip_unless_ci
+from tests.graphs import overflowing_model
 
 SIZES = [(256, 256), (180, 320), (400, 190), (1080, 1920)]
 
@@ -161,11 +162,26 @@ def test_a_missing_engine_names_its_extra(target, demo_bundle):
     assert f'pip install ".[{target}]"' in result.stderr and "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_vulkan_runs_ncnn_bundles(precision, demo_bundle):
+@pytest.fixture
+def driver():
     driver = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), None)
     if driver is None:
         skip_unless_ci("needs Mesa's software Vulkan driver (mesa-vulkan-drivers)")
+    return driver
+
+
+def test_vulkan_is_right_on_a_model_that_overflows_fp16(driver, tmp_path):
+    code = (
+        "import sys, numpy, edge_sdk; image = numpy.random.RandomState(0).randint(0, 256, (32, 32, 3), 'u1')\n"
+        "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device)(image)[0] for device in ('cpu', 'vulkan'))\n"
+        "print(abs(cpu - gpu).max() / abs(cpu).max())"
+    )
+    bundle = edge_sdk.convert(overflowing_model(), output=tmp_path, imgsz=32)
+    assert float(run_python(code, bundle, VK_ICD_FILENAMES=str(driver)).stdout) < 0.01
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_vulkan_runs_ncnn_bundles(precision, demo_bundle, driver):
     code = (
         "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene; from edge_sdk.detections import agreement\n"
         "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device) for device in ('cpu', 'vulkan'))\n"

@@ -65,7 +65,7 @@ def emit(writer: Writer, node: Node) -> None:
         raise unsupported(node, "ncnn", "for tensors of that many dimensions")
     if fit := writer.plan.gelus.get(node.name):  # the convolution before it has applied the gain
         gelu = writer.add(node, "GELU", {0: 1}, blob=f"{node.name}_gelu")
-        writer.add(node, "Scale", {0: len(fit.gain), 1: 1}, floats(1 / fit.gain, fit.offset), [gelu])
+        _scale_channels(writer, node, gelu, 1 / fit.gain, fit.offset)
     elif node.op in _ELEMENTWISE:
         writer.add(node, *_ELEMENTWISE[node.op](node))
     else:
@@ -113,10 +113,16 @@ def _binary(writer: Writer, node: Node) -> None:
     writer.add(node, "BinaryOp", {0: _BINARY[node.op][0]}, inputs=[_operand(writer, node, i, rank) for i in (0, 1)])
 
 
+def _scale_channels(writer: Writer, node: Node, source: str, scale: np.ndarray, shift: np.ndarray) -> None:
+    """As a BatchNorm of mean 0 and variance 1, because the Scale layer has no FP16 kernel on ARM."""
+    weights = floats(scale, np.zeros_like(scale), np.ones_like(scale), shift)
+    writer.add(node, "BatchNorm", {0: len(scale), 1: 0.0}, weights, [source])
+
+
 def _affine(writer: Writer, node: Node) -> None:
     scale, shift = node["scale"], node["shift"]
     if np.ptp(scale) or np.ptp(shift):
-        writer.add(node, "Scale", {0: len(scale), 1: 1}, floats(scale, shift))
+        _scale_channels(writer, node, node.inputs[0], scale, shift)
         return
     # One number holds along any axis, even one whose length is free.
     scaled = writer.add(node, "BinaryOp", {0: 2, 1: 1, 2: scale[0]}, blob=f"{node.name}_scaled" if shift[0] else None)

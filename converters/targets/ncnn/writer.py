@@ -28,6 +28,10 @@ class Layer:
     params: dict[int, Any] = field(default_factory=dict)
     weights: bytes = b""
 
+    @property
+    def writes_fp32(self) -> bool:
+        return self.kind in ("Input", "Dropout") or bool(self.params.get(FEATURE_MASK, 0) & NO_FP16)
+
 
 class Writer:
     def __init__(self, graph: Graph, plan: Plan, takes_pixels: bool) -> None:
@@ -54,9 +58,20 @@ class Writer:
         layer = Layer(kind, list(node.inputs if inputs is None else inputs), [blob], dict(params or {}), weights)
         if self.plan.precision(node) == "fp32":
             layer.params[FEATURE_MASK] = layer.params.get(FEATURE_MASK, 0) | NO_FP16
+            layer.inputs = list(map(self._widened, layer.inputs))
+        return self._append(layer)
+
+    def _append(self, layer: Layer) -> str:
         self._layers.append(layer)
-        self._maker[blob] = layer
-        return blob
+        self._maker[layer.outputs[0]] = layer
+        return layer.outputs[0]
+
+    def _widened(self, blob: str) -> str:
+        """A masked layer would read an FP16 blob as FP32. ncnn does widen the input of Dropout, which has no FP16."""
+        wide = f"{blob}_fp32"
+        if self._maker[blob].writes_fp32:
+            return blob
+        return wide if self.has(wide) else self._append(Layer("Dropout", [blob], [wide]))
 
     def save(self, param_file: Path, bin_file: Path) -> None:
         layers = self._with_splits()
@@ -87,8 +102,9 @@ class Writer:
                 for (reader, position), copy in zip(readers[blob], copies, strict=True):
                     reader.inputs[position] = copy
                 # Unmasked, the Split would itself cast a pinned tensor to FP16.
-                full = layer.kind == "Input" or layer.params.get(FEATURE_MASK, 0) & NO_FP16
-                layers.append(Layer("Split", [blob], copies + public, {FEATURE_MASK: NO_FP16} if full else {}))
+                layers.append(
+                    Layer("Split", [blob], copies + public, {FEATURE_MASK: NO_FP16} if layer.writes_fp32 else {})
+                )
         return layers
 
 
