@@ -31,18 +31,19 @@ def decode(outputs: Tensors, head: Head, conf: float, iou: float, max_det: int) 
 
 
 def candidates(outputs: Tensors, head: Head, conf: float) -> Detections:
-    """Every prediction whose best class scores above `conf`."""
+    """Every prediction that scores above `conf`, under its best class."""
     parts = []
     for level in head.levels:
         slots = passing_slots(outputs, level, conf)
         if not slots.cell.size:
             continue
         scores = class_scores(outputs, level, slots)
-        class_id = scores.argmax(axis=1)
-        confidence = scores[np.arange(len(scores)), class_id]
+        # A one-to-one head reports each class that passes, as its own top-k does.
+        rows, class_id = (np.arange(len(scores)), scores.argmax(axis=1)) if head.nms else np.nonzero(scores > conf)
+        confidence = scores[rows, class_id]
         keep = confidence > conf
         if keep.any():
-            xyxy = boxes(outputs, head.coding, level, Slots(slots.anchor[keep], slots.cell[keep]))
+            xyxy = boxes(outputs, head.coding, level, Slots(slots.anchor[rows[keep]], slots.cell[rows[keep]]))
             parts.append((xyxy, confidence[keep], class_id[keep]))
     return Detections(*map(np.concatenate, zip(*parts, strict=True))) if parts else _NOTHING
 

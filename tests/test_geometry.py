@@ -78,6 +78,11 @@ def test_thresholding_on_logits_misses_nothing(head, channels, channels_last):
     )
 
 
+def test_an_nms_free_head_reports_each_class_that_passes():
+    outputs = {"box8": np.ones((1, 4, 1, 1), np.float32), "classes8": np.float32([0, -5, 2]).reshape(1, 3, 1, 1)}
+    assert decode(outputs, Head("distances", (make_level(8),), nms=False), 0.25, 0.7, 300).class_id.tolist() == [2, 0]
+
+
 def test_an_nms_free_head_keeps_overlapping_boxes():
     outputs = {"box8": np.full((1, 4, 1, 2), 50, np.float32), "classes8": np.ones((1, 1, 1, 2), np.float32)}
     counts = [len(decode(outputs, Head("distances", (make_level(8),), nms), 0.25, 0.7, 300)) for nms in (True, False)]

@@ -1,6 +1,5 @@
 """Trained detectors, run by the Java core in the real engines."""
 
-import json
 import shutil
 
 import msgspec
@@ -9,7 +8,8 @@ import pytest
 import edge_sdk
 from edge_sdk.android.correctness import THRESHOLDS, Reference
 from edge_sdk.android.protocol import Check
-from edge_sdk.bundle import file_digest, open_bundle
+from edge_sdk.bundle import open_bundle
+from edge_sdk.converters.destination import seal
 from edge_sdk.detections import agreement
 from tests.android.support import assert_same, detect_request, detections_of, photos
 
@@ -89,10 +89,8 @@ def test_the_runner_works_with_threads_on_a_core_without_fp16(core, emulate, dem
 def test_a_layer_that_the_runner_lacks_is_named(core, emulate, demo_bundle, scenes, tmp_path):
     emulate("cortex-a76")
     bundle = shutil.copytree(demo_bundle("ncnn"), tmp_path / "bundle")
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    param = bundle / manifest["network"]["files"][0]
+    manifest, param = open_bundle(bundle).manifest, bundle / "model.param"
     param.write_text(param.read_text().replace("\nConvolution ", "\nLSTM ", 1))
-    manifest["files"][param.name] = file_digest(param)
-    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    seal(bundle, manifest)
     (answer,) = core(detect_request(tmp_path / "job", bundle, photos(scenes.parent, 1)))
     assert "LSTM" in answer["refused"]
