@@ -13,7 +13,7 @@ final class Decoder {
     static List<Detection> decode(Map<String, Tensor> outputs, Manifest.Head head, Thresholds thresholds) {
         List<Detection> candidates = new ArrayList<>();
         for (Manifest.Level level : head.levels) {
-            new LevelDecoder(outputs, head.coding, level).collect(thresholds.conf, candidates);
+            new LevelDecoder(outputs, head.coding, level).collect(thresholds.conf, head.nms, candidates);
         }
         candidates.sort((first, second) -> Float.compare(second.confidence, first.confidence));
 

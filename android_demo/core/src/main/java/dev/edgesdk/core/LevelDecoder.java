@@ -22,21 +22,22 @@ final class LevelDecoder {
         this.objectness = level.objectness == null ? null : outputs.get(level.objectness);
     }
 
-    /** Adds every prediction whose best class scores above `conf`. */
-    void collect(float conf, List<Detection> found) {
+    /** Adds every prediction that scores above `conf`: under its best class, or under each that passes. */
+    void collect(float conf, boolean bestOnly, List<Detection> found) {
         BitSet slots = passingSlots(objectness == null ? classes : objectness, conf);
         int classCount = classes.channels / anchors;
         for (int slot = slots.nextSetBit(0); slot >= 0; slot = slots.nextSetBit(slot + 1)) {
             int anchor = classes.channelsLast ? slot % anchors : slot / classes.cells;
             int cell = classes.channelsLast ? slot / anchors : slot % classes.cells;
             int first = anchor * classCount;
-            int best = strongest(classes, first, classCount, cell);
-            float confidence = sigmoid(classes.at(best, cell));
-            if (objectness != null) {
-                confidence *= sigmoid(objectness.at(anchor, cell));
-            }
-            if (confidence > conf) {
-                found.add(new Detection(corners(anchor, cell), confidence, best - first));
+            int start = bestOnly ? strongest(classes, first, classCount, cell) : first;
+            int end = bestOnly ? start + 1 : first + classCount;
+            float presence = objectness == null ? 1 : sigmoid(objectness.at(anchor, cell));
+            for (int channel = start; channel < end; channel++) {
+                float confidence = sigmoid(classes.at(channel, cell)) * presence;
+                if (confidence > conf) {
+                    found.add(new Detection(corners(anchor, cell), confidence, channel - first));
+                }
             }
         }
     }
