@@ -97,7 +97,7 @@ def prepare(
     graph, head = target.prepare(sized.graph), source.head
     if head:
         level = head.levels[0]
-        count = graph.shape(graph.outputs[level.classes])[1] // (len(level.anchors) or 1)
+        count = graph.shape(graph.outputs[level.classes])[1] // level.predictions_per_cell
     else:
         count = graph.shape(next(iter(graph.outputs.values())))[-1] if names else 0
     labels = class_names(names, source.names, count)

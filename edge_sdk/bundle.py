@@ -60,6 +60,6 @@ def read_manifest(file: Path) -> Manifest:
     if manifest.head:
         level = manifest.head.levels[0]
         (scores,) = (output for output in manifest.network.outputs if output.name == level.classes)
-        if (count := scores.shape[1] // (len(level.anchors) or 1)) != len(manifest.names):
+        if (count := scores.shape[1] // level.predictions_per_cell) != len(manifest.names):
             raise EdgeError(file, f"there are {len(manifest.names)} names for {count} classes", "Give one for each.")
     return manifest

@@ -93,7 +93,7 @@ def suppress(ranked: Detections, iou: float, max_det: int) -> np.ndarray:
 
 
 def _by_anchor(tensor: np.ndarray, level: Level) -> np.ndarray:
-    return tensor.reshape(len(level.anchors) or 1, -1, tensor.shape[2] * tensor.shape[3])
+    return tensor.reshape(level.predictions_per_cell, -1, tensor.shape[2] * tensor.shape[3])
 
 
 def _gather(tensor: np.ndarray, level: Level, slots: Slots) -> np.ndarray:

@@ -38,6 +38,10 @@ class Level(Struct, frozen=True):
     objectness: str | None = None
     anchors: tuple[tuple[float, float], ...] = ()  # width and height in input pixels
 
+    @property
+    def predictions_per_cell(self) -> int:
+        return len(self.anchors) or 1
+
 
 class Head(Struct, frozen=True):
     coding: BoxCoding

@@ -25,7 +25,7 @@ def decode_all(outputs: Tensors, head: Head) -> tuple[np.ndarray, np.ndarray]:
     corners, scores = [], []
     for level in head.levels:
         cells = int(np.prod(outputs[level.box].shape[2:]))
-        slots = Slots(*np.divmod(np.arange(cells * (len(level.anchors) or 1)), cells))
+        slots = Slots(*np.divmod(np.arange(cells * level.predictions_per_cell), cells))
         corners.append(boxes(outputs, head.coding, level, slots))
         scores.append(class_scores(outputs, level, slots))
     return np.concatenate(corners), np.concatenate(scores)

@@ -33,14 +33,13 @@ class Quantizer:
         self._convolution = cache(self._round_convolution)
         # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
         image = image_tensors(graph)
-        kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
-        self._kept_float = kept_float
+        self._kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
         # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
         self.eligible = [
             node
             for node in graph.nodes
             if node.op == "Conv"
-            and node.name not in kept_float
+            and node.name not in self._kept_float
             and min(graph.shape(node.name)[2:]) > 1
             and scheme.accepts(graph, node)
         ]
@@ -141,9 +140,8 @@ class Quantizer:
             return np.asarray([limit / 127], np.float32)
         # A quiet channel gets finer steps. Going only half the way leaves its weights large enough to round well.
         limits = _CHANNEL_HEADROOM * np.maximum(np.sqrt(limit * source.peak), source.peak)
-        return np.asarray(
-            np.maximum(limits, max(limit / 32, 0.01)) / 127, np.float32
-        )  # 1 / scale has to fit in FP16 on ARM
+        floor = max(limit / 32, 0.01)  # 1 / scale has to fit in FP16 on ARM
+        return np.asarray(np.maximum(limits, floor) / 127, np.float32)
 
 
 def _pair_peak(weight: np.ndarray) -> np.ndarray:

@@ -43,9 +43,8 @@ class TensorStatistics:
         self.mean = self.mean + (planes.mean(axis=1) - self.mean) / self.images
         step = (tensor.size // _VALUES_PER_IMAGE) | 1
         self.histogram += step * _count(tensor.ravel()[::step])
-        self.histogram += _count(
-            np.asarray([highest.max(), lowest.min()], np.float32)
-        )  # sampling must not miss the extremes
+        extremes = np.asarray([highest.max(), lowest.min()], np.float32)  # sampling must not miss them
+        self.histogram += _count(extremes)
 
 
 Statistics = dict[str, TensorStatistics]
