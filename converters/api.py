@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from edge_sdk.converters.destination import replaceable_files
+from edge_sdk.converters.names import read_names
+from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, require
 from edge_sdk.manifest import Precision
 
@@ -26,7 +28,7 @@ class Request:
     nms_free: bool
     focus: str | None
     code: Path | None
-    names: Path | Sequence[str] | None
+    names: tuple[str, ...] | None
     pixels: str | None
 
 
@@ -77,11 +79,17 @@ def convert(
         nms_free=nms_free,
         focus=focus,
         code=None if code is None else Path(code),
-        names=Path(names) if isinstance(names, str | os.PathLike) else names,
+        names=None if names is None else _given_names(names),
         pixels=pixels,
     )
     run(request)
     return folder
+
+
+def _given_names(names: PathLike | Sequence[str]) -> tuple[str, ...]:
+    if isinstance(names, str | os.PathLike):
+        return read_names(Path(names))
+    return names_in_order(names, "names") if isinstance(names, dict) else tuple(map(str, names))
 
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:

@@ -1,9 +1,10 @@
 """The class names of a bundle."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from edge_sdk.datasets import read_names
+from edge_sdk.datasets import YAML_SUFFIXES, DataYaml
+from edge_sdk.datasets.names import names_in_order, numbered_names
+from edge_sdk.datasets.text_files import read_json, read_text
 from edge_sdk.errors import EdgeError
 
 # YOLOX files carry no names, and the published ones are trained on COCO.
@@ -18,15 +19,20 @@ _COCO = (
 )
 
 
-def class_names(given: Path | Sequence[str] | None, own: tuple[str, ...], count: int) -> tuple[str, ...]:
+def read_names(file: Path) -> tuple[str, ...]:
+    """Class names from a data.yaml, a JSON list or map, or a text file with one name a line."""
+    if file.suffix.lower() in YAML_SUFFIXES:
+        return DataYaml(file).names
+    if file.suffix.lower() == ".json":
+        return names_in_order(read_json(file), file)
+    return tuple(line.strip() for line in read_text(file).splitlines() if line.strip())
+
+
+def class_names(given: tuple[str, ...] | None, own: tuple[str, ...], count: int) -> tuple[str, ...]:
     """The user's names, else the model's own, else COCO's for 80 classes, else numbers."""
     if given is None:
-        known = (own, tuple(_COCO.split(",")), tuple(map(str, range(count))))
-        return next(names for names in known if len(names) == count)
-    names = read_names(given) if isinstance(given, Path) else tuple(map(str, given))
-    if len(names) != count:
-        place = given if isinstance(given, Path) else "names"
-        raise EdgeError(
-            place, f"there are {len(names)} names for the model's {count} classes", "Give one for each class."
-        )
-    return names
+        return next(names for names in (own, tuple(_COCO.split(",")), numbered_names(count)) if len(names) == count)
+    if len(given) != count:
+        cause = f"there are {len(given)} names for the model's {count} classes"
+        raise EdgeError("--names", cause, "Give one for each class.")
+    return given

@@ -2,7 +2,6 @@
 
 import platform
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -89,7 +88,7 @@ def prepare(
     source_name: str,
     target_name: str,
     imgsz: ImageSize | None = None,
-    names: Path | Sequence[str] | None = None,
+    names: tuple[str, ...] | None = None,
 ) -> tuple[Workbench, list[str]]:
     """The optimised graph in the target's ops, and notes for the user."""
     target = get_target(target_name)

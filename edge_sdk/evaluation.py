@@ -9,6 +9,7 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
 from edge_sdk.datasets import Dataset, Sample
+from edge_sdk.datasets.names import match_classes
 from edge_sdk.detections import Detections
 from edge_sdk.detector import Detector
 from edge_sdk.errors import EdgeError
@@ -49,20 +50,6 @@ def evaluate(detector: Detector, dataset: Dataset) -> Scores:
 
     results = zip(track(dataset.samples, "Evaluating"), detector.stream(frames(), EVALUATION_CONF), strict=True)
     return score(dataset, [found for _, found in results], sizes, class_map)
-
-
-def match_classes(names: Sequence[str], dataset: Dataset) -> np.ndarray:
-    """For each class of the model, the dataset's number for it, or -1."""
-    if not dataset.has_labels:
-        advice = "YOLO labels belong in a `labels` folder beside `images`, one .txt for each picture."
-        raise EdgeError(dataset.path, "no image has a label", advice)
-    number_of = {name: number for number, name in enumerate(dataset.names)}
-    if tuple(names) != dataset.names and (set(names) <= set(number_of) or set(number_of) <= set(names)):
-        return np.array([number_of.get(name, -1) for name in names])
-    if len(names) != len(dataset.names):
-        cause = f"it has {len(dataset.names)} classes, and the model has {len(names)} with other names"
-        raise EdgeError(dataset.path, cause, "Use the model's own dataset, or convert with --names.")
-    return np.arange(len(names))
 
 
 def score(

@@ -7,9 +7,12 @@ import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.datasets import Dataset, Sample, load_dataset, parse_labels, read_names
+from edge_sdk.converters.names import read_names
+from edge_sdk.datasets import Dataset, Sample, load_dataset
+from edge_sdk.datasets.names import match_classes
+from edge_sdk.datasets.yolo import parse_labels
 from edge_sdk.detections import Detections
-from edge_sdk.evaluation import evaluate, match_classes, score
+from edge_sdk.evaluation import evaluate, score
 from edge_sdk.images import read_image, write_image
 
 BOX = [[0.25, 0.4, 0.75, 0.6]]
@@ -69,6 +72,13 @@ def test_a_bad_data_yaml_gets_its_cause(text, message, root):
 )
 def test_labels_as_tools_write_them(text):
     assert np.allclose(parse_labels(text, 2, "file"), [[1, *BOX[0]]])
+
+
+def test_a_class_count_will_do_and_keypoints_are_not_a_polygon(root):
+    (root / "data.yaml").write_text("val: valid/images\nnc: 2\nkpt_shape: [2, 2]")
+    (root / "valid/labels/a.b.txt").write_text("1 0.5 0.5 0.5 0.2 0.3 0.45 0.6 0.55\n")
+    dataset = load_dataset(root / "data.yaml")
+    assert dataset.names == ("0", "1") and np.allclose(dataset.samples[0].xyxy, BOX)
 
 
 def test_mangled_labels_are_valid_or_refused():
@@ -137,6 +147,54 @@ def test_coco_json_scores_as_the_same_yolo_labels(scenes, demo_bundle):
     assert evaluate(detector, yolo).map50 > 90
 
 
-def test_a_dataset_of_other_classes_is_refused(scenes):
-    with pytest.raises(EdgeError, match="it has 4 classes, and the model has 2"):
-        match_classes(("cat", "dog"), load_dataset(scenes))
+def labelled(*names):
+    return Dataset("set", names, [Sample("image", np.array(BOX), np.zeros(1, int), np.zeros(1, bool))])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        (("a", "A"), ("A", "a"), [1, 0]),
+        (("crane", "crane"), ("crane", "crane"), [0, 1]),
+        (("person", "traffic light", "dog"), ("Traffic-Light", "Person "), [1, 0, -1]),
+        (("caf\u00e9", "dog"), ("dog", "cafe\u0301"), [1, 0]),
+        (("person", "motorcycle"), ("person", "motorbike"), [0, 1]),
+        (("0", "1", "2"), ("1", "2", "3"), [0, 1, 2]),
+    ],
+)
+def test_classes_match_by_name_however_spelt_and_else_by_number(ours, theirs, expected):
+    assert match_classes(ours, labelled(*theirs)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("theirs", "message"),
+    [
+        (("a", "b", "c"), "it has 3 classes, and the model has 2"),
+        (("aeroplane", "person"), "'person' is 1 here and 0 there.*has no 'aeroplane'"),  # sorted, as Roboflow exports
+    ],
+)
+def test_a_dataset_of_other_classes_is_refused(theirs, message):
+    with pytest.raises(EdgeError, match=message):
+        match_classes(("person", "airplane"), labelled(*theirs))
+
+
+def write_coco(root, **changes):
+    label = {"image_id": 1, "category_id": 5, "bbox": [2, 3.2, 4, 1.6], **changes}
+    image = {"id": 1, "file_name": "valid\\images\\a.b.jpg", "width": 8, "height": 8}
+    coco = {"images": [image], "categories": [{"id": 5, "name": "a"}], "annotations": [label]}
+    (root / "coco.json").write_text(json.dumps(coco))
+    return root / "coco.json"
+
+
+@pytest.mark.parametrize("changes", [{}, {"bbox": ["2", "3.2", 4, 1.6], "iscrowd": 0}, {"image_id": "1", "area": None}])
+def test_coco_json_as_tools_write_it(changes, root):
+    (sample,) = load_dataset(write_coco(root, **changes)).samples
+    assert sample.image.is_file() and np.allclose(sample.xyxy, BOX) and not sample.crowd.any()
+
+
+@pytest.mark.parametrize(
+    "changes", [{"bbox": [float("nan"), 0, 1, 1]}, {"bbox": [0, 0, None, 1]}, {"bbox": []}, {"category_id": 9}]
+)
+def test_a_bad_coco_label_is_pointed_out(changes, root):
+    with pytest.raises(EdgeError, match=r"annotations\[0\]"):
+        load_dataset(write_coco(root, **changes))

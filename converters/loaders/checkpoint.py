@@ -12,7 +12,7 @@ from edge_sdk.converters.loaders.torch_module import from_module
 from edge_sdk.converters.loaders.unpickle import Record, read_checkpoint
 from edge_sdk.converters.loaders.yolox_network import YoloX
 from edge_sdk.converters.source import Source
-from edge_sdk.datasets import names_in_order
+from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError
 
 _MODEL_KEYS = ("ema", "model", "state_dict")  # trainers evaluate and ship the averaged weights

@@ -12,7 +12,7 @@ from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import open_session
 from edge_sdk.converters.loaders.onnx_heads import find_head
 from edge_sdk.converters.source import PIXEL_FORMATS, Source
-from edge_sdk.datasets import names_in_order
+from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.manifest import Input
 

@@ -14,7 +14,7 @@ from edge_sdk.converters.loaders import tracing
 from edge_sdk.converters.loaders.families import Family, Tap, describe
 from edge_sdk.converters.loaders.heads import decodes_alike
 from edge_sdk.converters.source import Source
-from edge_sdk.datasets import names_in_order
+from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, first_line
 
 

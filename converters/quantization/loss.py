@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from edge_sdk.datasets import Dataset
+from edge_sdk.datasets.names import match_classes
 from edge_sdk.decoding import Slots, Tensors, boxes, class_scores, decode, passing_slots
 from edge_sdk.detections import Detections, agreement
-from edge_sdk.evaluation import EVALUATION_CONF, OPERATING_CONF, match_classes, score
+from edge_sdk.evaluation import EVALUATION_CONF, OPERATING_CONF, score
 from edge_sdk.images import read_image
 from edge_sdk.letterbox import letterbox
 from edge_sdk.manifest import Head, Input, Level

@@ -9,11 +9,12 @@ from edge_sdk.benchmarking.analysis import analyse, describe
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.results import Result
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle import MANIFEST_NAME, open_bundle
 from edge_sdk.datasets import load_dataset
+from edge_sdk.datasets.names import match_classes
 from edge_sdk.detector import load
 from edge_sdk.errors import EdgeError
-from edge_sdk.evaluation import evaluate, match_classes
+from edge_sdk.evaluation import evaluate
 from edge_sdk.jetson import Board
 
 
@@ -76,4 +77,4 @@ class Session:
 
 
 def _holds_only_results(path: Path) -> bool:
-    return (path / storage.JSON_NAME).is_file() and not (path / "manifest.json").exists()
+    return (path / storage.JSON_NAME).is_file() and not (path / MANIFEST_NAME).exists()
