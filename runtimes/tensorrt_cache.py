@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_sdk.errors import EdgeError
+from edge_sdk.paths import cache_folder
 from edge_sdk.runtimes.onnx_engine import ort
 
 _TENSORRT_MAJORS = range(8, 16)
@@ -20,7 +21,7 @@ _GPU_ATTRIBUTES = (16, 75, 76)
 def engine_cache(model_digest: str, precisions: dict[str, bool]) -> Iterator[Path]:
     """The folder to hand to TensorRT. A build joins the cache only if the block succeeds, so none is half written."""
     key = repr((model_digest, precisions, ort.__version__, _tensorrt_versions(), _gpu()))
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edge-sdk", "tensorrt")
+    home = cache_folder("tensorrt")
     folder = home / hashlib.sha256(key.encode()).hexdigest()[:24]
     if folder.is_dir():
         try:

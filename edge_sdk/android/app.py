@@ -10,10 +10,11 @@ from edge_sdk.android.adb import TRANSFER_TIMEOUT_S, Adb
 from edge_sdk.android.protocol import Failed, Finished, Record
 from edge_sdk.bundle import file_digest
 from edge_sdk.errors import EdgeError
+from edge_sdk.paths import cache_folder
 from edge_sdk.progress import say
 
 PACKAGE = "dev.edgesdk.demo"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edge-sdk" / "android"
+CACHE = cache_folder("android")
 LAST_BUILT_APK = CACHE / "edge-demo.apk"
 
 # Apps may read the first folder but not write to it, and adb may read an app's folder on shared storage.

@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_sdk.benchmarking.recording import Recording, Sensors, Series, Span
 from edge_sdk.benchmarking.results import Energy
+from edge_sdk.jetson.rails import NO_SENSOR
 
 MIN_READINGS = 10
 _MIN_IDLE_READINGS = 3
@@ -77,7 +78,7 @@ def _why_unusable(blocks: Sequence[tuple[Sensors, Span]]) -> str | None:
         if sensors.no_power:
             return sensors.no_power
         if sensors.scope is None:
-            return "This device has no power sensor."
+            return NO_SENSOR
     readings = sum(_fresh_readings(*block) for block in blocks)
     if readings < MIN_READINGS:
         return f"Too few power samples: {readings} fresh, and {MIN_READINGS} are needed. Give a longer --duration."

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from edge_sdk.errors import require
+from edge_sdk.paths import cache_folder
 
 cl = require("pyopencl", "opencl")
-platformdirs = require("platformdirs", "opencl")
 
 Group = tuple[int, int]
 Launch = Callable[[Any, Group], None]
@@ -33,8 +33,7 @@ def tuned_kernel(
     """The kernel as built with the options of the group size at which `launch` is fastest, and that size."""
     device = context.devices[0]
     identity = (device.platform.version, device.name, device.driver_version, source, name, options)
-    folder = platformdirs.user_cache_path("edge-sdk") / "opencl"
-    file = folder / hashlib.sha256(repr(identity).encode()).hexdigest()
+    file = cache_folder("opencl") / hashlib.sha256(repr(identity).encode()).hexdigest()
     if entry := _read(file):
         with suppress(cl.Error):  # a driver may change without changing its version
             program = cl.Program(context, [device], [entry.binary]).build(options[entry.group])
