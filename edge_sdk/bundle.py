@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.paths import native_path
 from edge_sdk.versioned import read_versioned
 
 MANIFEST_NAME = "manifest.json"
@@ -35,6 +36,7 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
     if not (folder / MANIFEST_NAME).is_file():
         cause = f"this is not a bundle: it has no {MANIFEST_NAME}" if folder.exists() else "there is no such folder"
         raise EdgeError(folder, cause, "Give the folder that edge-convert wrote.")
+    native_path(folder)
     manifest = read_manifest(folder / MANIFEST_NAME)
     for name, digest in manifest.files.items():
         file = folder / name

@@ -57,8 +57,8 @@ class Detector:
 
         On a CPU, several frames run at once. `low_latency`, or a live `Video`, keeps all cores on one frame.
         """
-        if isinstance(frames, str | os.PathLike):
-            raise EdgeError(frames, "`stream` takes frames, not one path", "Give a list or a generator of images.")
+        if _is_one_image(frames):
+            raise EdgeError("stream", "it takes frames, not one path or image", "Give a list or a generator of images.")
         lanes = None if low_latency or getattr(frames, "live", False) else self._lanes
         prepared = map(self.preprocess, frames)
 
@@ -98,6 +98,13 @@ class Detector:
             return [np.ascontiguousarray(outputs[output.name]) for output in manifest.network.outputs]
         found = decode(outputs, manifest.head, conf, iou, max_det)
         return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+
+
+def _is_one_image(frames: object) -> bool:
+    """Its rows would pass for gray frames."""
+    if isinstance(frames, np.ndarray):
+        return frames.ndim == 3 and frames.shape[2] in (1, 3, 4)
+    return isinstance(frames, str | os.PathLike)
 
 
 def _infer(engine: Engine, array: np.ndarray, conf: float) -> Tensors:

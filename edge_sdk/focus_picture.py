@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import IMAGE_SUFFIXES, as_bgr, write_image
+from edge_sdk.images import WRITTEN_SUFFIXES, as_bgr, write_image
 
 _STARTS = ((0, 0), (1, 0), (0, 1), (1, 1))  # (row, column), in YOLOv5's and YOLOX's order
 _CAPTION_HEIGHT = 24
@@ -33,7 +33,7 @@ def focus_picture(image: np.ndarray) -> np.ndarray:
 
 def save_focus_picture(image: np.ndarray, path: Path) -> None:
     picture = focus_picture(image)
-    if path.suffix.lower() not in IMAGE_SUFFIXES - {".jfif", ".pgm"}:  # OpenCV cannot write colour to those two
+    if path.suffix.lower() not in WRITTEN_SUFFIXES | {".ppm"}:
         raise EdgeError(path, "the name does not end in a picture format", "End it with .png, which keeps every pixel.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

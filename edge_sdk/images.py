@@ -1,6 +1,7 @@
 """Every image, however it arrives, becomes an upright uint8 BGR array here."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -8,13 +9,18 @@ import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
+from edge_sdk.paths import find_files
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 ImageLike: TypeAlias = "np.ndarray | str | os.PathLike[str] | Image"
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"})
+WRITTEN_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+# OpenCV cannot read HEIC, but a phone's photos must be reported rather than passed over.
+IMAGE_SUFFIXES = WRITTEN_SUFFIXES | {".jfif", ".ppm", ".pgm", ".avif", ".jp2", ".mpo", ".heic", ".heif"}
+# AVIF keeps its rotation and mirroring outside EXIF, in boxes that OpenCV ignores.
+_TURNED_AVIF = re.compile(rb"....ftypavi.*\0\0\0\t(irot[\1-\3]|imir)", re.DOTALL)
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 
@@ -31,9 +37,10 @@ def as_bgr(image: ImageLike) -> np.ndarray:
 
 
 def read_image(path: Path) -> np.ndarray:
+    advice = "Save it again as JPEG or PNG."
     try:
-        # `imread` cannot open non-ASCII paths on Windows.
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        content = np.fromfile(path, np.uint8)  # `imread` cannot open non-ASCII paths on Windows
+        image = cv2.imdecode(content, cv2.IMREAD_COLOR)
     except OSError as error:
         raise EdgeError(path, f"the image cannot be opened ({error.strerror})", "Check the path.") from error
     except cv2.error as error:
@@ -41,7 +48,9 @@ def read_image(path: Path) -> np.ndarray:
             raise EdgeError(path, "the image is larger than the limit of 2^30 pixels", "Scale it down.") from error
         image = None
     if image is None:
-        raise EdgeError(path, "the file is damaged or not an image", "Save it again as JPEG or PNG.")
+        raise EdgeError(path, "the file is damaged, not an image, or in a format such as HEIC or float TIFF", advice)
+    if _TURNED_AVIF.match(content[:4096].tobytes()):
+        raise EdgeError(path, "the rotation of an AVIF file cannot be applied", advice)
     return image
 
 
@@ -49,13 +58,8 @@ def write_image(path: Path, image: np.ndarray) -> None:
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
 
 
-def find_files(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """The matching files at any depth, in a stable order, without hidden ones such as macOS's `._photo.jpg`."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+def find_images(folder: Path) -> list[Path]:
+    return find_files(folder, IMAGE_SUFFIXES)
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:

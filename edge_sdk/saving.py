@@ -7,17 +7,16 @@ import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import write_image
+from edge_sdk.images import WRITTEN_SUFFIXES, write_image
+from edge_sdk.paths import native_path
 from edge_sdk.sources import Frame
-
-_KEPT_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
 class _VideoFile:
     def __init__(self, file: Path, fps: float, size: tuple[int, int]) -> None:
         self.size = size
         self._file, self._frames = file, 0
-        self._writer = cv2.VideoWriter(str(file.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
+        self._writer = cv2.VideoWriter(native_path(file), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
         if not self._writer.isOpened():
             self._fail()
 
@@ -28,7 +27,7 @@ class _VideoFile:
     def close(self) -> None:
         self._writer.release()
         # OpenCV does not report a failed write, so the file is read back.
-        if cv2.VideoCapture(str(self._file.absolute()), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) < self._frames:
+        if cv2.VideoCapture(native_path(self._file), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) < self._frames:
             self._fail()
 
     def _fail(self) -> None:
@@ -52,11 +51,12 @@ class Saver:
     def write(self, frame: Frame, picture: np.ndarray) -> None:
         name = frame.source.saved_as
         if frame.number is None:
-            self._write_picture(name if name.suffix.lower() in _KEPT_SUFFIXES else name.with_suffix(".jpg"), picture)
+            self._write_picture(name if name.suffix.lower() in WRITTEN_SUFFIXES else name.with_suffix(".jpg"), picture)
             return
         size = (picture.shape[1], picture.shape[0])
         if self._video is None or frame.number == 0 or size != self._video.size:
             self._close_video()
+            native_path(self._folder / name)  # refuse before the name is claimed
             self._video = _VideoFile(self._claim(name.with_suffix(".mp4")), frame.fps, size)
         self._video.write(picture)
 

@@ -8,11 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import IMAGE_SUFFIXES, find_files, read_image
+from edge_sdk.images import IMAGE_SUFFIXES, read_image
+from edge_sdk.paths import find_files
 from edge_sdk.progress import say
 from edge_sdk.video import Video, is_live, without_credentials
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".h264"})
+VIDEO_SUFFIXES = frozenset({
+    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".asf", ".flv", ".3gp", ".ogv",
+    ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg",
+})  # fmt: skip
+# A header's count of frames can be an estimate, or include those that an editor trimmed off.
+_SHARE_OF_LISTED_FRAMES = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,5 +83,8 @@ def _frames(source: Source) -> Iterator[Frame]:
         yield Frame(source, read_image(source.location))
         return
     with Video(source.location) as video:
-        for number, image in enumerate(video):
-            yield Frame(source, image, number, video.fps)
+        count = 0
+        for count, image in enumerate(video, 1):
+            yield Frame(source, image, count - 1, video.fps)
+        if video.frame_count and count < _SHARE_OF_LISTED_FRAMES * video.frame_count:
+            say(f"{source.name} ended after {count} of the {video.frame_count} frames it lists. It may be cut short.")

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
+from edge_sdk.paths import native_path
 
 _CAMERA = re.compile(r"\d{1,4}|/dev/video\d+|/dev/v4l/.+", re.ASCII)
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
@@ -117,8 +118,7 @@ class Video:
 def _open_file(path: Path, name: str) -> cv2.VideoCapture:
     if not os.path.isfile(path):  # noqa: PTH113
         raise EdgeError(name, "there is no such file", "Check the path.")
-    # As an absolute path, a name with a colon is not taken for a protocol.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    capture = cv2.VideoCapture(native_path(path), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise EdgeError(name, "the file is damaged or not a video", "Save it again as MP4.")
     return capture

@@ -16,6 +16,7 @@ _ENGINES = {
     "litert": ("litert_engine", "LiteRtEngine"),
     "onnxruntime": ("onnx_engine", "OnnxEngine"),
 }
+_MAX_THREADS = 256  # an engine crashes if it cannot start them all
 
 
 class Engine(Protocol):
@@ -33,8 +34,9 @@ class Engine(Protocol):
 def open_engine(
     name: EngineName, folder: Path, network: Network, threads: int | None = None, device: str = "cpu"
 ) -> Engine:
-    if threads is not None and threads < 1:
-        raise EdgeError(f"threads={threads}", "an engine needs a thread", "Give 1 or more, or leave it out.")
+    most = max(_MAX_THREADS, usable_cores())
+    if threads is not None and not 1 <= threads <= most:
+        raise EdgeError(f"threads={threads}", "the value is out of range", f"Give 1 to {most}, or leave it out.")
     kind = engine_class(name)
     if device not in kind.DEVICES:
         raise EdgeError(
@@ -51,7 +53,7 @@ def engine_class(name: EngineName) -> Any:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which `taskset` and containers make fewer than the machine's."""
+    """The cores that this process may run on, which `taskset` and cpusets make fewer than the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

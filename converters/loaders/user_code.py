@@ -13,7 +13,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from edge_sdk.errors import EdgeError, first_line
-from edge_sdk.images import find_files
+from edge_sdk.paths import find_files
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -22,7 +22,7 @@ def load_classes(code: Path, paths: Collection[str]) -> dict[str, type]:
     """Those of the pickled `paths` (such as `__main__.Block`) that a file, or a folder's files, define."""
     if not code.exists():
         raise EdgeError(code, "there is no such file or folder", "Give --code the Python code of your blocks.")
-    files = [code] if code.is_file() else [file for file in find_files(code, frozenset({".py"})) if _is_own(file, code)]
+    files = [code] if code.is_file() else [file for file in find_files(code, {".py"}) if _is_own(file, code)]
     sources = {file: _read(file) for file in files}
     wanted: dict[Path, list[str]] = defaultdict(list)
     for path in sorted(paths):

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_sdk.datasets import YAML_SUFFIXES, Dataset, DataYaml
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_files, read_image
+from edge_sdk.images import find_images, read_image
 from edge_sdk.letterbox import letterbox
 from edge_sdk.manifest import Input
 from edge_sdk.progress import say, track
@@ -35,7 +35,7 @@ def sample_images(calib: Path) -> ImageSample:
         measured = {sample.image for sample in labelled.samples} if labelled else set()
         pool = [image for image in pool if image not in measured]
     elif calib.is_dir():
-        pool = find_files(calib)
+        pool = find_images(calib)
     else:
         raise EdgeError(calib, "this is not a folder or a data.yaml", "Give --calib a folder of typical pictures.")
     usable = _readable(pool, CALIBRATION_IMAGES + HELD_OUT_IMAGES)

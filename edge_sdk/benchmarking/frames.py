@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_files, read_image
+from edge_sdk.images import find_images, read_image
 
 _MAX_BYTES = 16_000_000  # they count towards peak memory
 
@@ -17,7 +17,7 @@ def load_frames(images: str | None) -> list[np.ndarray]:
         coarse = np.random.default_rng(0).integers(0, 256, (9, 16, 3), np.uint8)
         return [cv2.resize(coarse, (1280, 720), interpolation=cv2.INTER_CUBIC)]
     frames = []
-    for file in find_files(Path(images)) if Path(images).is_dir() else [Path(images)]:
+    for file in find_images(Path(images)) if Path(images).is_dir() else [Path(images)]:
         frames.append(read_image(file))
         if sum(frame.nbytes for frame in frames) >= _MAX_BYTES:
             break

@@ -16,6 +16,7 @@ from edge_sdk.detector import load
 from edge_sdk.errors import EdgeError
 from edge_sdk.evaluation import evaluate
 from edge_sdk.jetson import Board
+from edge_sdk.paths import native_path
 
 
 class Session:
@@ -37,6 +38,8 @@ class Session:
         phone = re.fullmatch(r"android(?::(.+))?", on)
         if on != "local" and not phone:
             raise EdgeError(f"--on {on}", "there is no such place to run", "Give local, android or android:SERIAL.")
+        for path in filter(None, (plan.images, data)):
+            native_path(Path(path))  # the results must be able to name them
         detectors = [bundle for bundle in self.bundles if bundle.manifest.head]
         dataset = None
         if data:

@@ -11,7 +11,7 @@ from edge_sdk.datasets.names import names_in_order, numbered_names
 from edge_sdk.datasets.samples import Sample
 from edge_sdk.datasets.text_files import read_text
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_files
+from edge_sdk.images import find_images
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -39,7 +39,7 @@ class DataYaml:
         for entry in entries if isinstance(entries, list) else [entries]:
             path = self._locate(str(entry))
             if path.is_dir():
-                found += find_files(path)
+                found += find_images(path)
             elif path.suffix.lower() == ".txt":
                 lines = filter(None, map(str.strip, read_text(path).splitlines()))
                 found += [self._locate(line, path.parent) for line in lines]

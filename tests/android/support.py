@@ -6,7 +6,7 @@ from edge_sdk.android.harness import stage
 from edge_sdk.android.protocol import Box
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.bundle import open_bundle
-from edge_sdk.images import find_files, read_image
+from edge_sdk.images import find_images, read_image
 
 
 def write_clusters(sys, clusters):
@@ -22,7 +22,7 @@ def write_clusters(sys, clusters):
 
 
 def photos(dataset, count):
-    return [read_image(file) for file in find_files(dataset / "images" / "val")[:count]]
+    return [read_image(file) for file in find_images(dataset / "images" / "val")[:count]]
 
 
 def detect_request(folder, bundle, frames, **plan):

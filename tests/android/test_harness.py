@@ -15,7 +15,7 @@ from edge_sdk.benchmarking.analysis import analyse, describe
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.bundle import open_bundle
 from edge_sdk.commands import bench
-from edge_sdk.images import find_files
+from edge_sdk.images import find_images
 
 QUICK = Plan(duration_s=0.3, warmup_s=0, warmup_frames=1, idle_s=0, threads=1, fps=5)
 UNTIL_STOPPED = replace(QUICK, duration_s=60)
@@ -57,7 +57,7 @@ def test_energy_is_right_for_either_unit_and_either_sign(attach, bundle):
 def test_the_command_on_a_charging_phone(attach, bundle, scenes, tmp_path, capsys):
     phone = attach(plugged="true")
     named = shutil.copytree(bundle.path, tmp_path / "it's $(touch x); a name")
-    photo = find_files(scenes.parent / "images" / "val")[0]
+    photo = find_images(scenes.parent / "images" / "val")[0]
     assert bench.main([str(named), "--on", "android", "--duration", "0.5", "--images", str(photo), "--json"]) == 0
     (result,) = json.loads(capsys.readouterr().out)["results"]
     assert (result["device"], result["provider"], result["threads"]) == ("Stand-in (usb1)", "CPUExecutionProvider", 5)

@@ -1,6 +1,8 @@
 """edge-convert, edge-run, edge-eval and edge-inspect, as a user types them."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -105,6 +107,36 @@ def test_a_video_is_saved_whole(demo_bundle, tmp_path, capsys):
     assert [record["frame"] for record in json.loads(out)] == list(range(9))
     with Video(tmp_path / "out/clip.mp4") as saved:
         assert (len(list(saved)), saved.fps) == (9, 12)
+
+
+def test_a_video_that_was_cut_short_is_pointed_out(demo_bundle, tmp_path, capsys):
+    clip = write_video(tmp_path / "clip.avi", 60)
+    assert call(run, capsys, demo_bundle("ncnn"), clip)[2] == ""
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    _, out, err = call(run, capsys, demo_bundle("ncnn"), clip)
+    assert f"ended after {len(out.splitlines())} of the 60 frames" in err
+
+
+def test_every_path_may_be_in_any_script(demo_bundle, tmp_path, capsys):
+    folder = tmp_path / "数据 é"
+    bundle = shutil.copytree(demo_bundle("ncnn"), folder / "модель")
+    clip = write_video(folder / "a:b 100%d 視頻.mp4", 2)
+    status, out, _ = call(run, capsys, bundle, clip, "--save", folder / "結果")
+    assert (status, len(out.splitlines())) == (0, 2)
+    assert [file.name for file in (folder / "結果").iterdir()] == [clip.name]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+@pytest.mark.parametrize("odd_one", ["bundle", "clip", "results"])
+def test_a_name_that_is_not_utf8_crashes_nothing(odd_one, demo_bundle, tmp_path):
+    paths = {"bundle": demo_bundle("ncnn"), "clip": write_video(tmp_path / "clip.mp4", 2), "results": tmp_path / "out"}
+    paths["results"].mkdir()
+    link = tmp_path / os.fsdecode(b"caf\xe9.mp4")  # as an archive from Windows unpacks
+    link.symlink_to(paths[odd_one])
+    bundle, clip, results = (paths | {odd_one: link}).values()
+    result = subprocess.run([script("edge-run"), bundle, clip, "--save", results], capture_output=True, text=True)
+    assert result.returncode == 1 and "not UTF-8" in result.stderr
+    assert not list(results.iterdir())
 
 
 def test_ctrl_c_keeps_valid_json_and_a_playable_video(demo_bundle, tmp_path):

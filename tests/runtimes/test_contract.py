@@ -111,6 +111,18 @@ def test_stream_gives_the_results_before_a_bad_frame(detector):
         next(results)
 
 
+@pytest.mark.parametrize("frames", ["clip.mp4", np.zeros((48, 64, 3), np.uint8)])
+def test_one_image_is_not_streamed_row_by_row(detector, frames):
+    with pytest.raises(EdgeError, match="not one path or image"):
+        next(detector.stream(frames))
+
+
+@pytest.mark.parametrize("threads", [0, 100_000])
+def test_an_impossible_thread_count_is_refused(target, threads, demo_bundle):
+    with pytest.raises(EdgeError, match="out of range"):
+        edge_sdk.load(demo_bundle(target), threads)
+
+
 def test_an_abandoned_stream_leaves_nothing_running(detector):
     before = threading.active_count()
     results = detector.stream(make_scene(seed).image for seed in count())
