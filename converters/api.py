@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from edge_sdk.converters.destination import replaceable_files
+from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.names import read_names
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, require
@@ -60,8 +60,9 @@ def convert(
     if not 0 <= max_drop <= 100:
         raise EdgeError(f"--max-drop {max_drop}", "this is not a number of mAP points", "Give 0 to 100.")
     source_name = Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
+    source_name = os.fsencode(source_name).decode(errors="replace")  # the manifest is UTF-8
     folder = Path(f"{Path(source_name).stem}-{target}" if output is None else output)
-    replaceable_files(folder)
+    check_destination(folder)
 
     for module in ("onnx", "onnxruntime"):
         require(module, "convert")

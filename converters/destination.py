@@ -1,5 +1,6 @@
 """Putting a finished bundle in its place without ever losing a file."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 from edge_sdk.bundle import MANIFEST_NAME, field_digests, file_digest
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.paths import native_path
 from edge_sdk.versioned import read_versioned
 
 
@@ -34,6 +36,16 @@ def replaceable_files(output: Path) -> set[str]:
     if Path.cwd().is_relative_to(output.resolve()):
         raise EdgeError(output, "a bundle cannot be replaced from inside it", "Change to another folder first.")
     return {MANIFEST_NAME, *manifest.files}
+
+
+def check_destination(output: Path) -> None:
+    """Fail now, not after minutes of calibration."""
+    native_path(output)
+    replacing = replaceable_files(output)
+    home = output.resolve().parent if replacing else output.resolve()
+    home = next(folder for folder in (home, *home.parents) if folder.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise EdgeError(home, "the bundle cannot be written there", "Give -o a folder that you may write to.")
 
 
 def publish(bundle: Path, output: Path) -> None:

@@ -10,7 +10,7 @@ from edge_sdk.converters.graph.to_onnx import Reference, as_batch
 from edge_sdk.converters.passes import optimise
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.loss import worst_error
-from edge_sdk.converters.source import Source
+from edge_sdk.converters.source import Source, require_size_within_limit
 from edge_sdk.converters.targets.base import Target
 from edge_sdk.converters.verification import FP32_TOLERANCE, source_runner
 from edge_sdk.errors import EdgeError
@@ -29,6 +29,7 @@ class Sized:
 def requested_input(default: Input, imgsz: ImageSize | None) -> Input:
     """One number is the long side. Height and width fix the shape."""
     if imgsz is None:
+        require_size_within_limit(default.height, default.width, "Give a smaller --imgsz.")
         return default
     text = "x".join(map(str, imgsz)) if isinstance(imgsz, tuple | list) else str(imgsz)
     match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX\u00d7,]\s*(\d{1,9}))?\s*", text)

@@ -8,7 +8,8 @@ import numpy as np
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.graph.to_onnx import as_batch
 from edge_sdk.decoding import Tensors
-from edge_sdk.manifest import Head, Input
+from edge_sdk.errors import EdgeError
+from edge_sdk.manifest import MAX_INPUT_SIDE, Head, Input
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,16 @@ class Source:
     export: Callable[[int, int], Graph]  # for a height and width; it ends at the head's logits
     run: Callable[[np.ndarray], Tensors]  # the untouched model on a batch, with the same outputs as the graph
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
+
+
+def require_numbers(outputs: Tensors, place: object) -> None:
+    if not all(np.isfinite(tensor).all() for tensor in outputs.values()):
+        cause = "the model itself gives NaN or infinity, as it does when training has diverged"
+        raise EdgeError(place, cause, "Give an earlier checkpoint.")
+
+
+def require_size_within_limit(height: int, width: int, next_step: str) -> None:
+    if max(height, width) > MAX_INPUT_SIDE:
+        raise EdgeError(
+            "the model", f"its input is {height}x{width}, and the limit is {MAX_INPUT_SIDE} a side", next_step
+        )

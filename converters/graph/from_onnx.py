@@ -12,7 +12,7 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 from edge_sdk.converters.graph.core import Graph, Node, Shape
-from edge_sdk.converters.graph.to_onnx import OPERANDS, known_shapes, open_session
+from edge_sdk.converters.graph.to_onnx import OPERANDS, known_shapes, save_optimised
 
 _WEIGHTS = ("weight", "bias", "scale", "mean", "variance")
 # These would undo structure that the passes look for, or introduce ops of ONNX Runtime's own.
@@ -64,10 +64,10 @@ def _fold_constants(model: onnx.ModelProto, input_shape: Shape) -> onnx.ModelPro
     with tempfile.TemporaryDirectory() as folder:
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
         options.add_session_config_entry("optimization.disable_specified_optimizers", ";".join(_UNWANTED))
-        open_session(fixed, options)
-        return onnx.load(options.optimized_model_filepath)
+        file = Path(folder, "folded.onnx")
+        save_optimised(fixed, options, file)
+        return onnx.load(file)
 
 
 def _read_node(proto: onnx.NodeProto, constants: dict[str, np.ndarray], shapes: dict[str, Shape]) -> Iterator[Node]:

@@ -1,6 +1,7 @@
 """Writing the graph as standard ONNX, which also gives its shapes and its reference values."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edge_sdk.converters.graph.core import Graph, Node, Shape, unroll
 from edge_sdk.converters.graph.expansions import FUSED
+from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.runtimes import usable_cores
 
 OPSET = 18
@@ -98,6 +100,17 @@ def open_session(model: onnx.ModelProto, options: ort.SessionOptions | None = No
     options.intra_op_num_threads = usable_cores()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # other engines run in this process too
     return ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def save_optimised(model: onnx.ModelProto, options: ort.SessionOptions, file: Path) -> None:
+    """Have ONNX Runtime write the model as it would run it."""
+    options.optimized_model_filepath = str(file)
+    try:
+        open_session(model, options)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        if not file.exists():  # it did not get as far as writing
+            raise
+        raise EdgeError(file, f"it cannot be written ({first_line(error)})", "Check the free space.") from error
 
 
 class Reference:

@@ -15,7 +15,7 @@ from edge_sdk.converters.source import Source
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError
 
-_MODEL_KEYS = ("ema", "model", "state_dict")  # trainers evaluate and ship the averaged weights
+_MODEL_KEYS = ("ema", "model", "state_dict", "model_state_dict")  # trainers evaluate and ship the averaged weights
 _YOLOX_STEM = "backbone.backbone.stem.conv.conv.weight"
 
 
@@ -24,7 +24,7 @@ def from_checkpoint(file: Path, code: Path | None, nms_free: bool) -> Source:
     extras = content if isinstance(content, dict) else {}
     stored = next((extras[key] for key in _MODEL_KEYS if extras.get(key)), content)
     if isinstance(stored, Record) and stored.is_module:
-        network = revive(stored, file, code)
+        network = revive(_unwrapped(stored), file, code)
     elif isinstance(stored, dict) and any(isinstance(value, Tensor) for value in stored.values()):
         network = _from_weights({str(key).removeprefix("module."): value for key, value in stored.items()}, file)
     else:
@@ -33,11 +33,17 @@ def from_checkpoint(file: Path, code: Path | None, nms_free: bool) -> Source:
     return replace(source, names=source.names or names_in_order(extras.get("names", ()), file))
 
 
+def _unwrapped(record: Record) -> Record:
+    """Training on several GPUs wraps the model."""
+    return record.state["_modules"].get("module", record) if record.path.startswith("torch.nn.parallel.") else record
+
+
 def _trained_size(extras: dict[str, Any]) -> int | None:
     for options in (extras.get("train_args"), extras.get("opt"), extras):
         size = options.get("imgsz") if isinstance(options, dict) else None
-        if isinstance(size, int):
-            return size
+        sides = size if isinstance(size, list | tuple) else [size]
+        if sides and all(isinstance(side, int) and side > 0 for side in sides):
+            return max(sides)  # as the trainers do
     return None
 
 

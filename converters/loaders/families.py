@@ -1,12 +1,14 @@
 """Recognising a PyTorch model's family by its head. A new family is one function and one row of `_FAMILIES`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 from torch import nn
 
 from edge_sdk.converters.loaders.heads import anchor_channels, make_level
+from edge_sdk.converters.loaders.image_channels import image_channels
 from edge_sdk.converters.source import PIXEL_FORMATS, PixelFormat
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import Head, Input
@@ -40,18 +42,21 @@ class Family:
 
 def describe(network: nn.Module, place: object, nms_free: bool = False) -> Family:
     refuse_other_tasks((kind.__name__ for module in network.modules() for kind in type(module).__mro__), place)
-    first = next((module for module in network.modules() if isinstance(module, nn.Conv2d)), None)
-    # Behind Focus slices, the first convolution sees 2, 4 or 8 times the image's channels.
-    channels = 1 if first and first.in_channels in (1, 2, 4, 8) else 3
+    family = _recognise(network, place, nms_free)
+    channels = image_channels(network, family.input, place)
+    return replace(family, input=msgspec.structs.replace(family.input, channels=channels))
+
+
+def _recognise(network: nn.Module, place: object, nms_free: bool) -> Family:
     for module in reversed(list(network.modules())):
         for recognise in _FAMILIES:
-            if family := recognise(network, module, channels, nms_free):
+            if family := recognise(network, module, nms_free):
                 return family
     if type(network).__name__ == "DetectionModel":
         raise EdgeError(place, "its detection head is of an unknown kind", "Export it to ONNX, and convert that file.")
     config = getattr(network, "pretrained_cfg", None)  # timm's models know their size
     height, width = config["input_size"][1:] if isinstance(config, dict) and "input_size" in config else (640, 640)
-    return Family(Input(height, width, fixed=True, stride=1, channels=channels))  # type: ignore[arg-type]
+    return Family(Input(height, width, fixed=True, stride=1))
 
 
 def refuse_other_tasks(class_names: Iterable[str], place: object) -> None:
@@ -60,7 +65,7 @@ def refuse_other_tasks(class_names: Iterable[str], place: object) -> None:
             raise EdgeError(place, f"this is {task} model, whose head is not supported yet", "Give a detection model.")
 
 
-def _ultralytics(network: nn.Module, head: Any, channels: Any, nms_free: bool) -> Family | None:
+def _ultralytics(network: nn.Module, head: Any, nms_free: bool) -> Family | None:
     if not all(hasattr(head, name) for name in ("reg_max", "stride", "cv2", "cv3")):
         return None
     # Fusing an end-to-end model, as its trainer may, leaves only the one-to-one head.
@@ -70,11 +75,11 @@ def _ultralytics(network: nn.Module, head: Any, channels: Any, nms_free: bool) -
     taps: dict[str, Tap] = {}
     for level, box, classes in zip(levels, box_branches, class_branches, strict=True):
         taps |= {level.box: Tap(box), level.classes: Tap(classes)}
-    spec = Input(640, 640, fixed=False, stride=_stride(levels), channels=channels)
+    spec = Input(640, 640, fixed=False, stride=_stride(levels))
     return Family(spec, head=Head("distances", levels, nms=not one_to_one), taps=taps)
 
 
-def _yolov5(network: Any, head: Any, channels: Any, nms_free: bool) -> Family | None:
+def _yolov5(network: Any, head: Any, nms_free: bool) -> Family | None:
     if not all(hasattr(head, name) for name in ("anchors", "stride", "na", "nc", "f")):
         return None
     predictors = head.m if hasattr(head, "m") else [network.model[i if i >= 0 else head.i + i] for i in head.f]
@@ -88,11 +93,11 @@ def _yolov5(network: Any, head: Any, channels: Any, nms_free: bool) -> Family | 
     for level, predictor in zip(levels, predictors, strict=True):
         taps |= {name: Tap(predictor, picked) for name, picked in anchor_channels(level, head.nc).items()}
     side = 1280 if _stride(levels) > 32 else 640
-    spec = Input(side, side, fixed=False, stride=_stride(levels), channels=channels)
+    spec = Input(side, side, fixed=False, stride=_stride(levels))
     return Family(spec, head=Head("anchors", levels), taps=taps)
 
 
-def _yolox(network: nn.Module, head: Any, channels: Any, nms_free: bool) -> Family | None:
+def _yolox(network: nn.Module, head: Any, nms_free: bool) -> Family | None:
     if not all(hasattr(head, name) for name in ("reg_preds", "obj_preds", "cls_preds")):
         return None
     levels = tuple(make_level(8 << index, objectness=True) for index in range(len(head.cls_preds)))
@@ -100,7 +105,7 @@ def _yolox(network: nn.Module, head: Any, channels: Any, nms_free: bool) -> Fami
     for level, box, objectness, classes in zip(levels, head.reg_preds, head.obj_preds, head.cls_preds, strict=True):
         taps |= {level.box: Tap(box), str(level.objectness): Tap(objectness), level.classes: Tap(classes)}
     side = 416 if head.cls_preds[0].in_channels < 128 else 640  # Nano and Tiny are trained smaller
-    spec = Input(side, side, fixed=False, stride=_stride(levels), channels=channels, placement="corner")
+    spec = Input(side, side, fixed=False, stride=_stride(levels), placement="corner")
     return Family(spec, PIXEL_FORMATS["bgr255"], Head("yolox", levels), taps)
 
 

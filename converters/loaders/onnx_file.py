@@ -11,7 +11,7 @@ from edge_sdk.converters.graph.from_onnx import from_onnx
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import open_session
 from edge_sdk.converters.loaders.onnx_heads import find_head
-from edge_sdk.converters.source import PIXEL_FORMATS, Source
+from edge_sdk.converters.source import PIXEL_FORMATS, Source, require_numbers, require_size_within_limit
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.manifest import Input
@@ -42,6 +42,7 @@ def from_onnx_file(file: Path) -> Source:
     if any(node.op_type in ("QuantizeLinear", "QLinearConv", "ConvInteger") for node in model.graph.node):
         raise EdgeError(file, "the model is already quantized", "Give the float32 export.")
     channels, height, width = sizes[1] or 3, sizes[2] or _DEFAULT_SIDE, sizes[3] or _DEFAULT_SIDE
+    require_size_within_limit(height, width, "Export it at a smaller size.")
 
     def run_whole(batch: np.ndarray) -> dict[str, np.ndarray]:
         names = [output.name for output in session.get_outputs()]
@@ -50,7 +51,10 @@ def from_onnx_file(file: Path) -> Source:
     def read(height: int, width: int) -> Graph:
         return from_onnx(model, (1, channels, height, width))
 
-    cut = find_head(read(height, width), run_whole, file)
+    example = np.random.default_rng(0).random((1, channels, height, width), np.float32)
+    outputs = run_whole(example)
+    require_numbers(outputs, file)
+    cut = find_head(read(height, width), example, outputs, file)
     resizable = None in sizes[2:]
     if cut is None:
         spec = Input(height, width, fixed=True, stride=1, channels=channels)  # type: ignore[arg-type]

@@ -48,13 +48,12 @@ class Cut:
         return run
 
 
-def find_head(graph: Graph, run_whole: Runner, place: object) -> Cut | None:
-    """None for a network that is not a detector of a known family."""
+def find_head(graph: Graph, example: np.ndarray, outputs: Tensors, place: object) -> Cut | None:
+    """`outputs` are the file's own for `example`. None for a network that is not a detector of a known family."""
     by_stride = _last_convolutions(graph)
     if len(by_stride) < 2:
         return None
-    example = np.random.default_rng(0).random(graph.input_shape, np.float32)
-    tables = [output for output in run_whole(example).values() if output.ndim == 3]
+    tables = [output for output in outputs.values() if output.ndim == 3]
     if not tables:
         return None
     guess = {1: _yolov5, 2: _ultralytics, 3: _yolox}.get(max(map(len, by_stride.values())))

@@ -1,6 +1,5 @@
 """Turning a checkpoint's inert records into modules, from classes that are trusted or that the user supplied."""
 
-import os
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -67,7 +66,6 @@ def _stock_class(path: str) -> type | None:
         return find_block(path)
     module, _, name = path.rpartition(".")
     if module.startswith("ultralytics"):
-        os.environ.setdefault("YOLO_AUTOINSTALL", "false")
         require("ultralytics", "all")
     try:
         found = getattr(import_module(module), name, None) if "__" not in module else None

@@ -13,7 +13,7 @@ from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.loaders import tracing
 from edge_sdk.converters.loaders.families import Family, Tap, describe
 from edge_sdk.converters.loaders.heads import decodes_alike
-from edge_sdk.converters.source import Source
+from edge_sdk.converters.source import Source, require_numbers
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, first_line
 
@@ -64,7 +64,7 @@ def private_copy(network: nn.Module) -> nn.Module:
 def from_module(network: nn.Module, place: object, nms_free: bool, trained_size: int | None = None) -> Source:
     family = describe(network, place, nms_free)
     spec = family.input
-    if trained_size and family.head:
+    if trained_size:
         side = trained_size + -trained_size % spec.stride
         spec = msgspec.structs.replace(spec, height=side, width=side)
     tapped = _Tapped(network, family.taps).eval()
@@ -74,6 +74,7 @@ def from_module(network: nn.Module, place: object, nms_free: bool, trained_size:
         shape = (1, spec.channels, height, width)
         example = np.random.default_rng(0).random(shape, np.float32)
         outputs = run(example)
+        require_numbers(outputs, f"{place}{_first_broken_weight(network)}")
         if family.head:
             _check_decoding(network, family, example, outputs, place)
         return tracing.export(tapped, shape, list(outputs))
@@ -96,6 +97,10 @@ def _run(tapped: _Tapped, family: Family, place: object, batch: np.ndarray) -> d
         raise EdgeError(place, "the model returns no tensor", "Return a tensor, or a list or dict of them.")
     names = list(family.taps) or [f"output{index}" for index in range(len(tensors))]
     return {name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)}
+
+
+def _first_broken_weight(network: nn.Module) -> str:
+    return next((f": {name}" for name, tensor in network.state_dict().items() if tensor.isnan().any()), "")
 
 
 def _check_decoding(network: Any, family: Family, example: np.ndarray, outputs: Any, place: object) -> None:

@@ -9,7 +9,7 @@ import onnxruntime as ort
 from onnx import TensorProto, helper
 
 from edge_sdk.converters.graph import Graph, rewrite
-from edge_sdk.converters.graph.to_onnx import assemble, open_session
+from edge_sdk.converters.graph.to_onnx import assemble, save_optimised
 from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
@@ -52,9 +52,8 @@ def _write_mobile_files(job: Job) -> list[str]:
         options = ort.SessionOptions()
         # The level above this one would tie the file to this machine's instruction set.
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        options.optimized_model_filepath = str(optimised)
         options.add_session_config_entry("session.save_model_format", file_format)
-        open_session(model, options)
+        save_optimised(model, options, optimised)
         if file_format == "ONNX":
             job.path.with_name("required_operators.config").write_text(
                 _operator_list(onnx.load(optimised)), encoding="utf-8"

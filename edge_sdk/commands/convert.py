@@ -1,6 +1,7 @@
 """edge-convert"""
 
 import argparse
+import os
 from collections.abc import Sequence
 
 from edge_sdk.commands.common import run_command
@@ -30,6 +31,8 @@ def _convert(arguments: argparse.Namespace) -> None:
     from edge_sdk.converters.api import convert
     from edge_sdk.summary import summarise
 
+    # On import, Ultralytics would look up two hosts to see if it is online. A user's own program keeps its settings.
+    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")
     print(summarise(open_bundle(convert(**vars(arguments)))))
     if arguments.calib is None and arguments.precision is None:
         print("Add --calib with a folder of typical images to get int8.")

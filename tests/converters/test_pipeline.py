@@ -91,6 +91,21 @@ def test_a_bad_option_is_refused(options, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("options", "message"), [({"output": "file/out"}, "cannot be written"), ({"names": "none.txt"}, "cannot be read")]
+)
+def test_a_bad_path_is_refused_before_the_model_is_opened(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("file").touch()
+    with pytest.raises(EdgeError, match=message):
+        edge_sdk.convert("absent.pt", **options)
+
+
+def test_names_may_be_a_map_as_ultralytics_holds_them(tmp_path):
+    model = Net(lambda m, x: m.conv(x).mean((2, 3)), conv=nn.Conv2d(3, 2, 1))
+    assert open_bundle(tiny(tmp_path / "out", model, names={1: "dog", 0: "cat"})).manifest.names == ("cat", "dog")
+
+
 @pytest.mark.parametrize("name", ["photo.jpg", "manifest.json"])
 def test_a_folder_that_is_not_a_bundle_is_never_replaced(name, tmp_path):
     (tmp_path / name).write_text(json.dumps({"name": "my web app"}))

@@ -98,6 +98,33 @@ def test_a_checkpoint_from_windows_and_a_gpu_loads(tmp_path):
     assert np.array_equal(outputs(tmp_path / "foreign.pt"), outputs(clean))
 
 
+def test_a_model_wrapped_for_several_gpus_loads(tmp_path):
+    with foreign_classes() as make:
+        torch.save({"model": nn.DataParallel(yolov5(make).half())}, tmp_path / "wrapped.pt")
+    assert np.array_equal(outputs(tmp_path / "wrapped.pt"), outputs(save_yolov5(tmp_path / "best.pt")))
+
+
+@pytest.mark.parametrize(("imgsz", "side"), [([96, 160], 160), (100, 128), (None, 640), (-1, 640)])
+def test_the_size_is_the_one_that_training_used(imgsz, side, tmp_path):
+    assert load_source(save_yolov5(tmp_path / "best.pt", extras={"opt": {"imgsz": imgsz}})).input.width == side
+
+
+def test_a_classifier_keeps_its_trained_size_too(tmp_path):
+    torch.save({"model": nn.Conv2d(3, 2, 1), "train_args": {"imgsz": 224}}, tmp_path / "best.pt")
+    assert load_source(tmp_path / "best.pt").input.width == 224
+
+
+def test_a_trained_size_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(EdgeError, match=r"8192x8192, and the limit is 4096.*--imgsz"):
+        edge_sdk.convert(save_yolov5(tmp_path / "best.pt", extras={"opt": {"imgsz": 8192}}), output=tmp_path / "out")
+
+
+def test_a_diverged_checkpoint_is_told_from_an_odd_head(tmp_path):
+    file = save_yolov5(tmp_path / "last.pt", lambda model, _: model.model[1].conv.weight.data.fill_(float("nan")))
+    with pytest.raises(EdgeError, match=r"model\.1\.conv\.weight: .*diverged"):
+        edge_sdk.convert(file, output=tmp_path / "out")
+
+
 class MakesFolder:
     def __init__(self, path):
         self.path = path
@@ -169,6 +196,9 @@ def test_a_changed_block_is_refused(edit, message, tmp_path):
     ("write", "message"),
     [
         (lambda file: torch.save(nn.Conv2d(3, 3, 1).state_dict(), file), "bare state dict"),
+        (lambda file: torch.save({"model_state_dict": nn.Conv2d(3, 3, 1).state_dict()}, file), "bare state dict"),
+        (lambda file: save_yolov5(file, channels=4), "images of 4 channels"),
+        (lambda file: torch.save(nn.Conv2d(2, 8, 3), file), "images of 2 channels"),
         (lambda file: torch.save({"epoch": 3}, file), "holds no model"),
         (lambda file: file.write_bytes(save_yolov5(file).read_bytes()[:5000]), "truncated"),
         (

@@ -81,6 +81,26 @@ def test_other_tasks_are_refused(description, kind, message, tmp_path):
         load_source(tmp_path / "best.pt")
 
 
+@pytest.mark.parametrize(
+    ("model", "channels"),
+    [
+        (nn.Sequential(nn.PixelUnshuffle(4), nn.Conv2d(16, 4, 1)), 1),
+        (Net(lambda m, x: m.conv(x.repeat(1, 3, 1, 1)), conv=nn.Conv2d(3, 4, 1)), 1),
+        (Net(lambda m, x: m.head(m.stem(x)), head=nn.Conv2d(8, 4, 1), stem=nn.Conv2d(3, 8, 1)), 3),
+    ],
+)
+def test_the_channel_count_is_that_of_the_image(model, channels):
+    assert load_source(model).input.channels == channels
+
+
+@pytest.mark.parametrize(("size", "weight", "message"), [((8, 5000), 1, "limit is 4096"), ((8, 8), np.nan, "diverged")])
+def test_an_onnx_file_that_cannot_give_a_bundle_is_refused_at_once(size, weight, message, tmp_path):
+    model = nn.Conv2d(3, 2, 1)
+    model.weight.data.fill_(weight)
+    with pytest.raises(EdgeError, match=message):
+        load_source(export_onnx(model, tmp_path / "model.onnx", size))
+
+
 def test_nms_free_needs_a_one_to_one_head():
     assert not load_source(ultralytics_model("yolo26n.yaml"), nms_free=True).head.nms
     with pytest.raises(EdgeError, match="no one-to-one head"):
