@@ -1,7 +1,6 @@
 """edge-bench: latency, memory and energy of bundles, here or on a phone."""
 
 import argparse
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,16 +42,9 @@ def _bench(arguments: argparse.Namespace) -> None:
 
     session = Session(arguments.bundles)
     plan = _plan(arguments, len(session.bundles))
-    # A closed terminal or `kill` ends the run as Ctrl-C does. Under `nohup`, SIGHUP stays ignored.
-    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    endings = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
-    for ending in endings:
-        signal.signal(ending, signal.default_int_handler)
     try:
         session.run(plan, arguments.on, arguments.data, arguments.save)
     finally:
-        for ending in endings:
-            signal.signal(ending, signal.SIG_DFL)
         if session.started and session.results:
             _show(session.results, arguments.json)
     if arguments.save:

@@ -4,8 +4,10 @@ import argparse
 import io
 import json
 import os
+import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from edge_sdk.errors import EdgeError
 from edge_sdk.progress import say
@@ -19,7 +21,8 @@ def run_command(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
-        return command(arguments) or 0
+        with _ending_as_on_ctrl_c():
+            return command(arguments) or 0
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -32,6 +35,20 @@ def run_command(
         say(f"{parser.prog}: interrupted")
         return 130
     return 1
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """So that `kill` or a closed terminal loses no result. Under `nohup`, SIGHUP stays ignored."""
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    endings = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
+    for ending in endings:
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for ending in endings:
+            signal.signal(ending, signal.SIG_DFL)
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:

@@ -1,16 +1,19 @@
 """edge-convert, edge-run, edge-eval and edge-inspect, as a user types them."""
 
+import glob
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cv2
 import pytest
 
+from edge_sdk.bundle import open_bundle
 from edge_sdk.commands import convert, evaluate, inspect, run
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene
@@ -26,6 +29,10 @@ def call(command, capsys, *arguments):
     capsys.readouterr()
     status = command.main(list(map(str, arguments)))
     return status, *capsys.readouterr()
+
+
+def allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def write_video(file, frames):
@@ -139,7 +146,8 @@ def test_a_name_that_is_not_utf8_crashes_nothing(odd_one, demo_bundle, tmp_path)
     assert not list(results.iterdir())
 
 
-def test_ctrl_c_keeps_valid_json_and_a_playable_video(demo_bundle, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_kill_keeps_valid_json_and_a_playable_video(ending, demo_bundle, tmp_path):
     command = [
         script("edge-run"),
         demo_bundle("ncnn"),
@@ -148,32 +156,50 @@ def test_ctrl_c_keeps_valid_json_and_a_playable_video(demo_bundle, tmp_path):
         "--save",
         tmp_path / "out",
     ]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=allow_ctrl_c) as process:
         first = process.stdout.readline()
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         records = json.loads(first + process.stdout.read())
     assert process.returncode == 130
     with Video(tmp_path / "out/long.mp4") as saved:
         assert 1 <= len(records) <= len(list(saved)) < 2000
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+def fails_on_a_full_disk(command, file_bytes, **options):
+    resource = pytest.importorskip("resource")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
+
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit, **options)
+    return result.returncode == 1 and "free space" in result.stderr and "Traceback" not in result.stderr
+
+
 @pytest.mark.parametrize("source", ["a/x.jpg", "clip.mp4"])
 def test_a_full_disk_is_an_error_not_a_broken_result(source, demo_bundle, photos, tmp_path):
-    import resource
-
     write_video(photos / "clip.mp4", 30)
     command = [script("edge-run"), demo_bundle("ncnn"), photos / source, "--save", tmp_path / "out"]
-    result = subprocess.run(
-        command,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
-    )
-    assert result.returncode == 1 and "free space" in result.stderr and "Traceback" not in result.stderr
+    assert fails_on_a_full_disk(command, 2000)
     assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize("mishap", ["full disk", "Ctrl-C", "kill"])
+def test_a_conversion_that_is_cut_off_keeps_the_old_bundle_and_leaves_nothing(mishap, demo_bundle, tmp_path):
+    bundle, scratch = shutil.copytree(demo_bundle("onnx"), tmp_path / "out"), tmp_path / "tmp"
+    scratch.mkdir()
+    command = [script("edge-convert"), WEIGHTS, "--target", "ncnn", "-o", bundle]
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    if mishap == "full disk":
+        assert fails_on_a_full_disk(command, 200_000, env=environment)
+    else:
+        with subprocess.Popen(command, env=environment, preexec_fn=allow_ctrl_c) as process:
+            while not glob.glob(f"{scratch}/edge-sdk-*/inputs.npz"):  # noqa: PTH207 (folders vanish meanwhile)
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.send_signal(signal.SIGINT if mishap == "Ctrl-C" else signal.SIGTERM)
+        assert process.returncode == 130
+    assert open_bundle(bundle).manifest.target == "onnx"
+    assert set(tmp_path.iterdir()) == {bundle, scratch} and not list(scratch.glob("edge-sdk*"))
 
 
 def test_eval_prints_pure_json(demo_bundle, scenes, capsys):
