@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import edge_sdk
+from edge_sdk.bundle import open_bundle
 from edge_sdk.datasets import load_dataset
 from edge_sdk.detections import Detections, agreement
 from edge_sdk.evaluation import evaluate
@@ -52,7 +53,8 @@ def test_fp32_on_ncnn_scores_as_the_reference(model, shared_bundle, reference, c
 def test_fp32_on_other_engines_gives_the_reference_boxes(model, target, shared_bundle, reference, coco):
     bundle = shared_bundle(model, target)
     assert_boxes_agree(edge_sdk.load(bundle), reference[REFERENCE_OF[model]]["detections"], coco)
-    assert not edge_sdk.load(bundle).bundle.manifest.notes
+    has_attention_for_a_gpu_to_refuse = (model, target) == ("yolo26n.pt", "tflite")
+    assert len(open_bundle(bundle).manifest.notes) == has_attention_for_a_gpu_to_refuse
     assert target != "tflite" or undelegated_ops(bundle) == ["DELEGATE"]
 
 

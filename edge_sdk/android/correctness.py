@@ -16,8 +16,9 @@ VALUES_PER_OUTPUT = 2000
 _CONFIDENT = 0.35
 _MIN_IOU = 0.5
 _MIN_MATCHED = 0.9
-# Of an output's root mean square. Phones compute in fp16, which also moves int8 rounding; a wrong result is near 1.
-_MAX_ERROR = 0.15
+# Of an output's root mean square; a wrong result is near 1. Phones compute in fp16, which moves int8's rounding: a GPU
+# that finds every box differs from the CPU by up to 0.2.
+_MAX_ERROR = {"fp32": 0.15, "fp16": 0.15, "int8": 0.4}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Reference:
 
     def __init__(self, bundle: Bundle, frame: np.ndarray) -> None:
         self._refusal: EdgeError | None = None
+        self._max_error = _MAX_ERROR[bundle.manifest.precision]
         try:
             detector = load(bundle.path, threads=1)
         except EdgeError as refusal:  # a host need not have every engine that the app has
@@ -55,7 +57,7 @@ class Reference:
             return Verdict(f"The phone's results were not checked, as the host cannot run the bundle. {self._refusal}")
         error = max(_error(values, phone.outputs.get(name, [])) for name, values in self._samples.items())
         finding = f"raw outputs differ by {error:.1%}" if np.isfinite(error) else "outputs are missing or not numbers"
-        wrong, advice = error > _MAX_ERROR, ""
+        wrong, advice = error > self._max_error, ""
         if isinstance(self._found, Detections):
             theirs = as_detections(phone.detections)
             kept, real = _matched(self._found, theirs), _matched(theirs, self._found)

@@ -1,9 +1,9 @@
 import msgspec
 import numpy as np
 
-from edge_sdk.android.correctness import as_detections
+from edge_sdk.android.correctness import VALUES_PER_OUTPUT, as_detections
 from edge_sdk.android.harness import stage
-from edge_sdk.android.protocol import Box
+from edge_sdk.android.protocol import Box, Check
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.bundle import open_bundle
 from edge_sdk.images import find_images, read_image
@@ -32,6 +32,15 @@ def detect_request(folder, bundle, frames, **plan):
 
 def detections_of(boxes):
     return as_detections(msgspec.convert(boxes, list[Box]))
+
+
+def check_of(found, outputs):
+    """What a phone that computed these would report."""
+    return Check(
+        time_s=0,
+        detections=[Box(*row) for row in zip(found.xyxy, found.confidence, found.class_id, strict=True)],
+        outputs={name: x.ravel()[:: x.size // VALUES_PER_OUTPUT | 1] for name, x in outputs.items()},
+    )
 
 
 def assert_same(found, expected, pixels, score):

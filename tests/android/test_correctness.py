@@ -3,10 +3,10 @@ import pytest
 from msgspec.structs import replace
 
 import edge_sdk
-from edge_sdk.android.correctness import THRESHOLDS, VALUES_PER_OUTPUT, Reference
-from edge_sdk.android.protocol import Box, Check
+from edge_sdk.android.correctness import THRESHOLDS, Reference
+from edge_sdk.android.protocol import Box
 from edge_sdk.bundle import open_bundle
-from tests.android.support import photos
+from tests.android.support import check_of, photos
 
 
 @pytest.fixture(scope="module")
@@ -16,12 +16,7 @@ def case(demo_bundle, scenes):
     detector = edge_sdk.load(bundle, threads=1)
     found = detector(frame, conf=THRESHOLDS.conf)
     outputs = detector.engine.run(detector.preprocess(frame)[0])
-    check = Check(
-        time_s=0,
-        detections=[Box(*row) for row in zip(found.xyxy, found.confidence, found.class_id, strict=True)],
-        outputs={name: x.ravel()[:: x.size // VALUES_PER_OUTPUT | 1] for name, x in outputs.items()},
-    )
-    return Reference(open_bundle(bundle), frame), check
+    return Reference(open_bundle(bundle), frame), check_of(found, outputs)
 
 
 def _boxes(check, change):

@@ -1,5 +1,6 @@
 """Each op as TFLite operators."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,7 @@ from edge_sdk.converters.passes.resampling import interpolation, repeat_factor
 from edge_sdk.converters.quantization.plan import SIGMOID_ENCODING
 from edge_sdk.converters.targets.base import unsupported
 from edge_sdk.converters.targets.tflite.flatbuffer import Options
+from edge_sdk.converters.targets.tflite.gpu import repeats_right_matrix
 from edge_sdk.converters.targets.tflite.tensors import NHWC, Tensors
 from edge_sdk.converters.targets.tflite.windows import convolution, pool
 
@@ -89,6 +91,8 @@ def _crop(tensors: Tensors, node: Node, bounds: dict[int, tuple[int, ...]]) -> N
     if min(*starts, *ends) >= 0:
         sizes = [-1 if end == OPEN_END else end - start for start, end in zip(starts, ends, strict=True)]
         tensors.write(node, "SLICE", [source, file.integers(starts), file.integers(sizes)], order, ("Slice", {}))
+        if tensors.free_size:  # LiteRT's own kernel holds its output to the stored shape unless that is marked free
+            file.tensors[tensors.stored_index(node.name)].shapeSignature = sizes
         return
     open_ends = sum(1 << axis for axis, end in enumerate(ends) if end == OPEN_END)
     operands = map(file.integers, (starts, [0 if end == OPEN_END else end for end in ends], [1] * len(order)))
@@ -141,8 +145,18 @@ def _softmax(tensors: Tensors, node: Node) -> None:
 
 
 def _matmul(tensors: Tensors, node: Node) -> None:
-    inputs = [tensors.read(node, tensors.plain_order(name), position) for position, name in enumerate(node.inputs)]
-    tensors.write(node, "BATCH_MATMUL", inputs, tensors.plain_order(node.name), ("BatchMatMul", {}))
+    left, right = (tensors.read(node, tensors.plain_order(name), position) for position, name in enumerate(node.inputs))
+    graph, file, order = tensors.graph, tensors.file, tensors.plain_order(node.name)
+    options: Options = ("BatchMatMul", {})
+    if tensors.free_size or not repeats_right_matrix(graph, node):
+        tensors.write(node, "BATCH_MATMUL", [left, right], order, options)
+        return
+    # With the size known, the left side's matrices can be stacked into one, which a GPU takes.
+    shape, (depth, columns) = graph.shape(node.name), graph.shape(node.inputs[1])[-2:]
+    rows = math.prod(shape[:-1])
+    inputs = [tensors.reshape(left, (1, 1, rows, depth), None), tensors.reshape(right, (1, 1, depth, columns), None)]
+    product = file.operator("BATCH_MATMUL", inputs, tensors.new((1, 1, rows, columns)), options)
+    tensors.write(node, "RESHAPE", [product, file.integers(shape)], order)
 
 
 def _pad(tensors: Tensors, node: Node) -> None:

@@ -34,6 +34,7 @@ class Tensors:
             self._input = self.file.tensor(shape, "float32")
         if job.free_size:
             self.file.tensors[self._input].shapeSignature = [1, -1, -1, shape[3]]
+        self.free_size = job.free_size
         self._takes_pixels = job.takes_pixels
         self._forms = {job.graph.input: [Stored(self._input, NHWC, PIXEL_ENCODING if job.takes_pixels else None)]}
 
@@ -71,6 +72,9 @@ class Tensors:
         encoding = self.encoding(node, node.name)
         index = self.file.operator(code, inputs, self.new(self.shape(node.name, order), encoding), options)
         self._forms[node.name] = [Stored(index, order, encoding)]
+
+    def stored_index(self, name: str) -> int:
+        return self._forms[name][0].index
 
     def relabel(self, node: Node) -> None:
         source = self._forms[node.inputs[0]][0]
