@@ -7,8 +7,20 @@
   <version>0</version>
   <packaging>pom</packaging>
 
+  <!-- In the order that they are asked. Google's is the home of R8 and LiteRT. -->
+  <repositories>
+    <repository><id>central</id><url>https://repo.maven.apache.org/maven2</url></repository>
+    <repository><id>google</id><url>https://dl.google.com/dl/android/maven2</url></repository>
+  </repositories>
+
   <dependencies>
-    <!-- Not packaged: Android 10 to compile against, and ONNX Runtime for running the core on a desktop. -->
+    <!-- Not packaged: D8, Android 10 to compile against, and ONNX Runtime for running the core on a desktop. -->
+    <dependency>
+      <groupId>com.android.tools</groupId>
+      <artifactId>r8</artifactId>
+      <version>${r8Version}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
     <dependency>
       <groupId>org.robolectric</groupId>
       <artifactId>android-all</artifactId>
@@ -28,31 +40,30 @@
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
-      <groupId>org.tensorflow</groupId>
-      <artifactId>tensorflow-lite</artifactId>
-      <version>${tfliteVersion}</version>
+      <groupId>com.google.ai.edge.litert</groupId>
+      <artifactId>litert</artifactId>
+      <version>${litertVersion}</version>
       <type>aar</type>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
-      <groupId>org.tensorflow</groupId>
-      <artifactId>tensorflow-lite-api</artifactId>
-      <version>${tfliteVersion}</version>
+      <groupId>com.google.ai.edge.litert</groupId>
+      <artifactId>litert-api</artifactId>
+      <version>${litertVersion}</version>
       <type>aar</type>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
-      <groupId>org.tensorflow</groupId>
-      <artifactId>tensorflow-lite-gpu</artifactId>
-      <version>${tfliteVersion}</version>
+      <groupId>com.google.ai.edge.litert</groupId>
+      <artifactId>litert-gpu</artifactId>
+      <version>${litertVersion}</version>
       <type>aar</type>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
-      <groupId>org.tensorflow</groupId>
-      <artifactId>tensorflow-lite-gpu-api</artifactId>
-      <version>${tfliteGpuApiVersion}</version>
-      <type>aar</type>
+      <groupId>org.jetbrains.kotlin</groupId>
+      <artifactId>kotlin-stdlib</artifactId>
+      <version>${kotlinVersion}</version>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
   </dependencies>

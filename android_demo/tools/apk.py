@@ -1,5 +1,6 @@
 """Builds the APK as Gradle would: resources, Java, dex, native libraries, alignment and signature."""
 
+import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from xml.etree import ElementTree
 
 from android_demo.tools import toolchain
 from android_demo.tools.common import BUILD, PROJECT, SETTINGS, run
+from android_demo.tools.elf import require_page_alignment
 from android_demo.tools.libraries import Libraries, compile_java, fetch_libraries
 from android_demo.tools.ncnn_runner import build_runner
 from edge_sdk.progress import say
@@ -16,6 +18,8 @@ CORE_SOURCES = PROJECT / "core" / "src" / "main" / "java"
 ABI = "arm64-v8a"
 _ANDROID = "{http://schemas.android.com/apk/res/android}"
 _TOOLS = "{http://schemas.android.com/tools}"
+# LiteRT's classes that fetch models from Google Play, through libraries that the app leaves out.
+_DOWNLOADERS = re.compile(r"/litert/(ModelProvider|ModelSelector|deployment/)")
 
 
 def build_apk(output: Path = BUILD, qnn: bool = False) -> Path:
@@ -28,6 +32,8 @@ def build_apk(output: Path = BUILD, qnn: bool = False) -> Path:
         say("Compiling and signing the app")
         unsigned = _link_resources(libraries, work)
         jars, native = _unpack(libraries.packaged, work)
+        for file in (runner, *native):
+            require_page_alignment(file)
         dex_files = _compile_to_dex(libraries, jars, work)
         with zipfile.ZipFile(unsigned, "a", zipfile.ZIP_DEFLATED) as archive:
             for file in dex_files:
@@ -78,15 +84,25 @@ def _unpack(packaged: list[Path], work: Path) -> tuple[list[Path], list[Path]]:
         with zipfile.ZipFile(aar) as archive:
             for name in archive.namelist():
                 if name == "classes.jar":
-                    jars.append(Path(archive.extract(name, work / aar.stem)))
+                    jars.append(_without_downloaders(Path(archive.extract(name, work / aar.stem))))
                 elif name.startswith(f"jni/{ABI}/") and name.endswith(".so"):
                     native.append(Path(archive.extract(name, work / aar.stem)))
     return jars, native
+
+
+def _without_downloaders(jar: Path) -> Path:
+    trimmed = jar.with_stem("trimmed")
+    with zipfile.ZipFile(jar) as source, zipfile.ZipFile(trimmed, "w") as archive:
+        for name in source.namelist():
+            if not _DOWNLOADERS.search(name):
+                archive.writestr(name, source.read(name))
+    return trimmed
 
 
 def _compile_to_dex(libraries: Libraries, jars: list[Path], work: Path) -> list[Path]:
     classes = work / "classes"
     compile_java([CORE_SOURCES, APP / "java", work / "generated"], [libraries.android, *jars], classes)
     options = ["--release", "--min-api", SETTINGS["minSdk"], "--lib", libraries.android, "--output", work]
-    run(*toolchain.d8(), *options, *jars, *sorted(classes.rglob("*.class")))
+    d8 = ["java", "-XX:TieredStopAtLevel=1", "-cp", libraries.r8, "com.android.tools.r8.D8"]  # too short to optimise
+    run(*d8, *options, *jars, *sorted(classes.rglob("*.class")))
     return sorted(work.glob("classes*.dex"))

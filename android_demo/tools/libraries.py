@@ -12,6 +12,7 @@ from android_demo.tools.common import PROJECT, SETTINGS, run
 class Libraries:
     android: Path  # the classes and resources of the oldest Android that the app supports
     desktop_onnxruntime: Path
+    r8: Path  # holds D8
     packaged: list[Path]  # the .jar and .aar files that go into the APK
 
 
@@ -23,12 +24,11 @@ def fetch_libraries(qnn: bool = False) -> Libraries:
         run("mvn", "--batch-mode", "--quiet", "--file", PROJECT / "pom.xml", *options, "dependency:build-classpath")
         # Maven keeps each file in ARTIFACT/VERSION/.
         files = {file.parents[1].name: file for file in map(Path, listing.read_text().split(os.pathsep))}
-    return Libraries(files.pop("android-all"), files.pop("onnxruntime"), list(files.values()))
+    return Libraries(files.pop("android-all"), files.pop("onnxruntime"), files.pop("r8"), list(files.values()))
 
 
 def compile_java(sources: list[Path], classpath: list[Path], output: Path) -> None:
     """Compile every .java file under `sources`, against the Java 8 library, of which Android has nearly all."""
     files = sorted(file for folder in sources for file in folder.rglob("*.java"))
-    # From JDK 21 on, javac otherwise writes nameless parameters, on which an older D8 crashes.
-    options = ["--release", 8, "-parameters", "-encoding", "UTF-8", "-proc:none"]
+    options = ["--release", 8, "-encoding", "UTF-8", "-proc:none"]
     run("javac", *options, "-cp", os.pathsep.join(map(str, classpath)), "-d", output, *files)

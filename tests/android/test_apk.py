@@ -2,12 +2,15 @@ import re
 import struct
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from android_demo.tools import toolchain
 from android_demo.tools.apk import build_apk
-from android_demo.tools.common import PROJECT, SETTINGS
+from android_demo.tools.common import SETTINGS
+from android_demo.tools.elf import require_page_alignment
+from edge_sdk import EdgeError
 from edge_sdk.android.app import PACKAGE
 from edge_sdk.android.phones import MIN_SDK
 
@@ -68,31 +71,40 @@ def test_every_class_is_in_the_apk_or_the_platform(code, manifest, libraries):
     with zipfile.ZipFile(libraries.android) as android:
         platform = {name.removesuffix(".class") for name in android.namelist()}
     assert len(activities) == 5
-    assert {"ai/onnxruntime/OrtSession", "org/tensorflow/lite/gpu/GpuDelegate", *activities} <= defined
+    assert {"ai/onnxruntime/OrtSession", "com/google/ai/edge/litert/CompiledModel", *activities} <= defined
     assert not {name for name in used - defined - platform if not ANDROID_JAVA_PACKAGES.fullmatch(name)}
     assert "invoke-custom" not in code  # Android cannot run lambdas that D8 has not rewritten
 
 
-def _alignment(elf):
-    (table,), (entry_size, entries) = struct.unpack_from("<Q", elf, 32), struct.unpack_from("<HH", elf, 54)
-    headers = [struct.unpack_from("<I44xQ", elf, table + index * entry_size) for index in range(entries)]
-    return min(alignment for kind, alignment in headers if kind == 1)  # PT_LOAD
-
-
-def test_native_libraries_are_16_kb_aligned_or_named_in_the_docs(apk):
+def test_every_native_library_is_aligned_for_16_kb_pages(apk, tmp_path):
     with zipfile.ZipFile(apk) as archive:
-        native = [name for name in archive.namelist() if name.startswith("lib/")]
-        alignments = {name.removeprefix("lib/arm64-v8a/"): _alignment(archive.read(name)) for name in native}
-    aligned = {name for name, alignment in alignments.items() if alignment >= 16384}
-    assert aligned == {"libncnn_runner.so", "libonnxruntime.so", "libonnxruntime4j_jni.so"}
-    docs = (PROJECT.parent / "docs" / "android.md").read_text()
-    assert all(f"`{name}`" in docs for name in alignments.keys() - aligned)
+        native = [Path(archive.extract(name, tmp_path)) for name in archive.namelist() if name.startswith("lib/")]
+    assert {"libncnn_runner.so", "libonnxruntime.so", "libLiteRt.so"} <= {file.name for file in native}
+    for file in native:
+        segments = subprocess.check_output(["readelf", "--segments", "--wide", file], text=True)
+        assert {int(line.split()[-1], 16) % 16384 for line in segments.splitlines() if " LOAD " in line} == {0}
+
+
+def test_litert_finds_each_native_method_in_the_apk(apk, code, tmp_path):
+    with zipfile.ZipFile(apk) as archive:
+        native = [archive.extract(name, tmp_path) for name in archive.namelist() if "litert" in name.lower()]
+    exported = subprocess.check_output(["readelf", "--dyn-syms", "--wide", *native], text=True)
+    methods = re.findall(r"\(in L(\S*lite\S*);\)\n +name +: '(\w+)'\n.*\n +access .*NATIVE", code)
+    symbols = {f"Java_{owner.replace('/', '_').replace('$', '_00024')}_{name}" for owner, name in methods}
+    assert len(symbols) > 50 and not {symbol for symbol in symbols if symbol not in exported}
+
+
+def test_the_build_refuses_a_library_that_is_aligned_for_4_kb(runner, tmp_path):
+    elf = runner.read_bytes()
+    words = [4096 if word == 16384 else word for word in struct.unpack_from("<128Q", elf)]
+    (tmp_path / "libold.so").write_bytes(struct.pack("<128Q", *words) + elf[1024:])
+    with pytest.raises(EdgeError, match=r"libold\.so: .*pages of 4 KB"):
+        require_page_alignment(tmp_path / "libold.so")
 
 
 def test_the_newest_sdk_tools_are_preferred(tmp_path, monkeypatch):
     monkeypatch.setenv("ANDROID_HOME", str(tmp_path))
-    (tmp_path / "build-tools" / "9.0.0").mkdir(parents=True)
     assert toolchain.tool("aapt2") == "aapt2"
-    (newest := tmp_path / "build-tools" / "35.0.1").mkdir()
-    assert toolchain.tool("aapt2") == newest / "aapt2"
-    assert newest / "lib" / "d8.jar" in toolchain.d8()
+    for version in ("9.0.0", "35.0.1"):
+        (tmp_path / "build-tools" / version).mkdir(parents=True)
+    assert toolchain.tool("aapt2") == tmp_path / "build-tools/35.0.1/aapt2"

@@ -3,10 +3,13 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from edge_sdk.bundle import open_bundle
+import edge_sdk
+from edge_sdk.bundle import field_digests, open_bundle
+from tests.graphs import overflowing_model, random_pixels
 
 
 @pytest.fixture
@@ -36,6 +39,10 @@ REFUSED_EDITS = [
     (lambda m: m["files"].update({"other": "0"}), "lacks this file"),
     (lambda m: m["files"].update({"model.onnx": "0"}), "truncated or was changed"),
     (lambda m: m["files"].pop("model.onnx"), "has no hash"),
+    (lambda m: m["input"].update(channels=1), "`input` was changed"),
+    (lambda m: m["head"].update(nms=False), "`head` was changed"),
+    (lambda m: m["network"].update(layout="nhwc"), "`network` was changed"),
+    (lambda m: m.pop("digests"), "was changed"),
 ]
 
 
@@ -56,6 +63,25 @@ def test_a_bundle_that_cannot_run_is_refused_with_the_reason(core, bundle, tmp_p
 def test_unknown_fields_and_the_stem_are_ignored(core, bundle, tmp_path):
     request = _edited(bundle, tmp_path / "later", lambda m: m.update(stem=7, added={"later": [1]}))
     assert core(request) == [list(open_bundle(bundle).manifest.names)]
+
+
+def test_the_hosts_digests_hold_for_any_text_and_for_released_bundles(core, bundle, tmp_path):
+    def rename(manifest):
+        manifest["network"]["input"] = 'a"\\/\t\x7f<é猫😀'
+        manifest["digests"] = field_digests(json.dumps(manifest))
+
+    stored = [{"call": "open", "path": path} for path in (Path(__file__).parents[1] / "stored_bundles").iterdir()]
+    assert all(isinstance(names, list) for names in core(_edited(bundle, tmp_path / "odd", rename), *stored))
+
+
+def test_a_gpu_is_told_the_precision_and_the_shapes(core, demo_bundle, tmp_path):
+    pinned = edge_sdk.convert(overflowing_model(), "tflite", output=tmp_path, imgsz=32)
+    bundles = {demo_bundle("tflite"): (96, 160), demo_bundle("tflite", "fp32"): (256, 64), pinned: (32, 32)}
+    answers = core(*({"call": "gpuSettings", "path": path, "size": size} for path, size in bundles.items()))
+    assert [answer.pop("fp32") for answer in answers] == [False, True, True]
+    for answer, (path, size) in zip(answers, bundles.items(), strict=True):
+        outputs = edge_sdk.load(path).engine.run(random_pixels(size))
+        assert answer == {name: list(tensor.transpose(0, 2, 3, 1).shape) for name, tensor in outputs.items()}
 
 
 def _import(archive, entries):
@@ -82,6 +108,7 @@ def test_a_bad_archive_leaves_nothing_behind(core, bundle, tmp_path):
     good = _files(bundle)
     lying = json.loads(good["manifest.json"])
     lying["network"]["input"] = "absent"
+    lying["digests"] = field_digests(json.dumps(lying))
     cases = [
         ({**good, "../../escaped": b"x"}, "leaves the bundle"),
         ({**good, "a\\..\\..\\escaped": b"x"}, "leaves the bundle"),

@@ -12,6 +12,7 @@ from edge_sdk.bundle import open_bundle
 from edge_sdk.converters.destination import seal
 from edge_sdk.detections import agreement
 from tests.android.support import assert_same, detect_request, detections_of, photos
+from tests.checkpoints import save_yolov5
 
 
 @pytest.mark.parametrize("model", ["yolov5n-focus.pt", "yolox_nano.pth", "yolov8n.pt", "yolo26n.pt"])
@@ -25,6 +26,15 @@ def test_onnx_runtime_gives_the_python_detections(core, shared, shared_bundle, t
     for found, wanted in zip(answer["frames"], expected, strict=True):
         # Two builds of ONNX Runtime may sum in different orders.
         assert_same(detections_of(found["detections"]), wanted, pixels=0.05, score=1e-3)
+
+
+def test_a_users_own_one_class_gray_model_needs_no_change_to_the_app(core, scenes, tmp_path):
+    checkpoint = save_yolov5(tmp_path / "best.pt", names=["crack"], channels=1)
+    bundle = edge_sdk.convert(checkpoint, "onnx", output=tmp_path / "bundle", imgsz=320, precision="fp32")
+    (frame,) = photos(scenes.parent, 1)
+    (answer,) = core(detect_request(tmp_path / "job", bundle, [frame]))
+    expected = edge_sdk.load(bundle)(frame, conf=THRESHOLDS.conf)
+    assert len(expected) and agreement(expected, detections_of(answer["frames"][0]["detections"]), 0.9).mean() > 0.9
 
 
 def test_a_device_is_used_or_refused(core, demo_bundle, scenes, tmp_path):

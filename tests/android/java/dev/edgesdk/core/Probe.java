@@ -55,6 +55,8 @@ public final class Probe {
                     Library library = new Library(Paths.get(request.library));
                     return library.add(stream, archive.getFileName().toString(), StandInApp.engines()).toString();
                 }
+            case "gpuSettings":
+                return gpuSettings(ModelBundle.open(Paths.get(request.path)).manifest, request.size);
             case "fastCores":
                 return new Machine(Paths.get(request.path)).fastCores();
             default:
@@ -69,6 +71,15 @@ public final class Probe {
         answer.put("size", new int[] {letterbox.canvas.height, letterbox.canvas.width});
         answer.put("pixels", Base64.getEncoder().encodeToString(letterbox.canvas.pixels));
         answer.put("box", letterbox.toFrame(new Detection(request.values.get("box"), 1, 0)).xyxy);
+        return answer;
+    }
+
+    private static Object gpuSettings(Manifest manifest, int[] size) {
+        Map<String, Object> answer = new HashMap<>();
+        answer.put("fp32", manifest.needsFp32());
+        for (Manifest.Output output : manifest.network.outputs) {
+            answer.put(output.name, manifest.storedShape(output, Frame.generated(size[0], size[1])));
+        }
         return answer;
     }
 

@@ -12,43 +12,27 @@ import java.util.HashMap;
 import java.util.Map;
 import org.tensorflow.lite.DataType;
 import org.tensorflow.lite.Interpreter;
-import org.tensorflow.lite.gpu.GpuDelegate;
-import org.tensorflow.lite.gpu.GpuDelegateFactory;
 
-/** TFLite, on XNNPACK or on its GPU delegate. */
+/** LiteRT on XNNPACK. */
 final class LiteRtEngine implements Engine {
-    static final String[] DEVICES = {"cpu", "gpu"};
-
     private final ModelBundle bundle;
     private final Interpreter interpreter;
-    private GpuDelegate gpu;
     private int[] shape = {};
     private ByteBuffer pixels;
 
-    LiteRtEngine(ModelBundle bundle, String device, int threads) throws EdgeException {
+    LiteRtEngine(ModelBundle bundle, int threads) throws EdgeException {
         this.bundle = bundle;
-        Interpreter.Options options = new Interpreter.Options();
-        options.setNumThreads(threads);
-        options.setUseXNNPACK(true);
+        Interpreter.Options options = new Interpreter.Options().setNumThreads(threads).setUseXNNPACK(true);
         try {
-            if (device.equals("gpu")) {
-                // Left to choose, the delegate would change to OpenGL without a word.
-                gpu = new GpuDelegate(new GpuDelegateFactory.Options()
-                        .setForceBackend(GpuDelegateFactory.Options.GpuBackend.OPENCL)
-                        .setPrecisionLossAllowed(!"fp32".equals(bundle.manifest.precision))
-                        .setInferencePreference(GpuDelegateFactory.Options.INFERENCE_PREFERENCE_SUSTAINED_SPEED));
-                options.addDelegate(gpu);
-            }
             interpreter = new Interpreter(bundle.networkFile(0).toFile(), options);
         } catch (IllegalArgumentException | IllegalStateException error) {
-            closeGpu();
-            throw failure("load it on " + device, error);
+            throw failure(bundle, "load it", error);
         }
     }
 
     @Override
     public String provider() {
-        return gpu == null ? "TFLite XNNPACK" : "TFLite GPU (OpenCL)";
+        return "TFLite XNNPACK";
     }
 
     @Override
@@ -60,7 +44,7 @@ final class LiteRtEngine implements Engine {
             // With no outputs named here, they stay in the interpreter's tensors, which know their final shapes.
             interpreter.runForMultipleInputsOutputs(new Object[] {pixels}, new HashMap<>());
         } catch (IllegalArgumentException | IllegalStateException error) {
-            throw failure("run it", error);
+            throw failure(bundle, "run it", error);
         }
         Map<String, Tensor> outputs = new HashMap<>();
         for (int index = 0; index < interpreter.getOutputTensorCount(); index++) {
@@ -77,7 +61,6 @@ final class LiteRtEngine implements Engine {
     @Override
     public void close() {
         interpreter.close();
-        closeGpu();
     }
 
     private void resize(int[] wanted, int bytes) {
@@ -89,15 +72,9 @@ final class LiteRtEngine implements Engine {
         }
     }
 
-    private void closeGpu() {
-        if (gpu != null) {
-            gpu.close();
-        }
-    }
-
-    private EdgeException failure(String action, RuntimeException error) {
+    static EdgeException failure(ModelBundle bundle, String action, Exception error) {
         return new EdgeException(bundle.networkFile(0).getFileName(),
-                "TFLite cannot " + action + " (" + EdgeException.firstLine(error) + ")",
+                "LiteRT cannot " + action + " (" + EdgeException.firstLine(error) + ")",
                 "Choose another device, or convert the model again with a fixed --imgsz HxW.");
     }
 }

@@ -24,7 +24,8 @@ final class PhoneEngines {
         List<String> runner = Collections.singletonList(libraries + "/libncnn_runner.so");
         return new Engines()
                 .add("ncnn", (bundle, device, threads) -> new NcnnEngine(runner, bundle, threads), "cpu")
-                .add("litert", LiteRtEngine::new, LiteRtEngine.DEVICES)
+                .add("litert", (bundle, device, threads) -> device.equals("gpu")
+                        ? new LiteRtGpuEngine(bundle, threads) : new LiteRtEngine(bundle, threads), "cpu", "gpu")
                 .add("onnxruntime", (bundle, device, threads) -> {
                     showNpuItsLibraries(libraries);
                     return new OnnxEngine(bundle, device, threads);

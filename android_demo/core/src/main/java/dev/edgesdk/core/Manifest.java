@@ -17,6 +17,30 @@ public final class Manifest {
     public List<String> names;
     public Network network;
     Map<String, String> files;
+    Map<String, String> digests;
+    private List<Layer> layers;
+
+    /** Whether FP16 is forbidden, or would overflow in some layer. A GPU has one switch for the whole network. */
+    public boolean needsFp32() {
+        return "fp32".equals(precision)
+                || layers != null && layers.stream().anyMatch(layer -> layer != null && "fp32".equals(layer.precision));
+    }
+
+    /** An output's shape for this input, in the engine's layout. */
+    public int[] storedShape(Output output, Frame pixels) {
+        int[] shape = output.shape;
+        if (shape.length != 4) {
+            return shape;
+        }
+        int rows = shape[2] * pixels.height / input.height;
+        int columns = shape[3] * pixels.width / input.width;
+        return network.layout.equals("nhwc")
+                ? new int[] {shape[0], rows, columns, shape[1]} : new int[] {shape[0], shape[1], rows, columns};
+    }
+
+    private static final class Layer {
+        String precision;
+    }
 
     public static final class Input {
         public int height;
@@ -53,7 +77,7 @@ public final class Manifest {
 
     public static final class Network {
         public List<String> files;
-        String input;
+        public String input;
         public List<Output> outputs;
         String layout;
     }

@@ -1,5 +1,6 @@
 package dev.edgesdk.core;
 
+import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -42,11 +43,12 @@ public final class ModelBundle {
             if (!Files.isRegularFile(file)) {
                 throw new EdgeException(listed.getKey(), "the bundle lacks this file", RESTORE);
             }
-            if (!digest(file).equals(listed.getValue())) {
+            if (!digest(Files.newInputStream(file)).equals(listed.getValue())) {
                 throw new EdgeException(listed.getKey(), "the file is truncated or was changed after conversion",
                         RESTORE);
             }
         }
+        FieldDigests.check(Json.read(manifestFile, JsonObject.class), manifest.digests);
         return new ModelBundle(folder, manifest);
     }
 
@@ -76,8 +78,9 @@ public final class ModelBundle {
         }
     }
 
-    private static String digest(Path file) throws IOException {
-        try (InputStream stream = Files.newInputStream(file)) {
+    /** Closes `content`. */
+    static String digest(InputStream content) throws IOException {
+        try (InputStream stream = content) {
             MessageDigest sha256 = MessageDigest.getInstance("SHA-256");
             byte[] chunk = new byte[1 << 16];
             for (int count = stream.read(chunk); count >= 0; count = stream.read(chunk)) {
