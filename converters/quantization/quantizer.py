@@ -34,6 +34,9 @@ class Quantizer:
         # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
         image = image_tensors(graph)
         self._kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
+        if scheme.end_to_end and head is None:
+            # An unknown output may hold pixel boxes beside scores, and one scale for both would round the scores to 0.
+            self._kept_float |= _last_layers(graph)
         # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
         self.eligible = [
             node
@@ -142,6 +145,15 @@ class Quantizer:
         limits = _CHANNEL_HEADROOM * np.maximum(np.sqrt(limit * source.peak), source.peak)
         floor = max(limit / 32, 0.01)  # 1 / scale has to fit in FP16 on ARM
         return np.asarray(np.maximum(limits, floor) / 127, np.float32)
+
+
+def _last_layers(graph: Graph) -> set[str]:
+    """The nodes from which a value reaches an output without passing a later convolution."""
+    last = set(graph.outputs.values())
+    for node in reversed(graph.nodes):
+        if node.name in last and node.op != "Conv":
+            last.update(node.inputs)
+    return last
 
 
 def _pair_peak(weight: np.ndarray) -> np.ndarray:

@@ -3,23 +3,29 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
+from PIL import Image
 from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle import Bundle, open_bundle
 from edge_sdk.converters.graph import Node
+from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.passes.activations import gelu_tanh, silu
-from edge_sdk.converters.quantization import images
+from edge_sdk.converters.quantization import images, planner
 from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.cheap_silu import fit_gelu
+from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.ranges import best_encoding
 from edge_sdk.converters.quantization.statistics import TensorStatistics
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
-from edge_sdk.demo.scenes import write_dataset
+from edge_sdk.demo.scenes import make_scene, write_dataset
 from edge_sdk.evaluation import evaluate
-from tests.graphs import randomised
+from edge_sdk.summary import summarise
+from tests.checkpoints import save_yolov5
+from tests.graphs import Net, randomised
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -116,8 +122,45 @@ def test_a_layer_that_int8_would_ruin_stays_in_float(scenes, tmp_path):
     assert [layer.module for layer in open_bundle(bundle).manifest.layers if layer.precision == "int8"] == [
         "1",
         "4",
-        "5",
     ]
+
+
+@pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
+@pytest.mark.parametrize("joined", [True, False], ids=["two layers joined", "one layer"])
+def test_scores_do_not_share_a_scale_with_the_pixel_boxes_beside_them(joined, target, scenes, tmp_path):
+    """As a detector with a head of its own returns them: one tensor, with values up to 640 and values up to 1."""
+    two = Net(lambda m, x: torch.cat([m.boxes(x), m.scores(x)], 1), boxes=nn.Conv2d(8, 4, 1), scores=nn.Conv2d(8, 2, 1))
+    model = randomised(nn.Sequential(nn.Conv2d(3, 8, 3), nn.Conv2d(8, 8, 1), two if joined else nn.Conv2d(8, 6, 1)))
+    next(model[2].parameters()).data[:4] *= 640
+    detector = edge_sdk.load(edge_sdk.convert(model, target, scenes.parent / "images/train", tmp_path, imgsz=32))
+    pixels, _ = detector.preprocess(make_scene(1000).image)
+    source = load_source(model)
+    expected, found = source.run(source.pixel_format.apply(pixels)), detector.engine.run(pixels)
+    assert detector.bundle.manifest.precision == "int8"
+    assert worst_error({"scores": expected["output0"][:, 4:]}, {"scores": found["output0"][:, 4:]}) < 0.2
+
+
+@pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
+def test_calibration_sees_the_very_pixels_that_inference_does(target, tmp_path, monkeypatch):
+    """Here for a one-channel model, from colour, gray and RGBA files."""
+    files = [tmp_path / f"{mode}.png" for mode in ("RGB", "L", "RGBA")]
+    for file in files:
+        Image.fromarray(make_scene(0, (90, 200)).image).convert(file.stem).save(file)
+    seen, collect = [], planner.collect
+    monkeypatch.setattr(planner, "collect", lambda graph, pixels: seen.extend(pixels) or collect(graph, seen))
+    checkpoint = save_yolov5(tmp_path / "best.pt", channels=1)
+    detector = edge_sdk.load(edge_sdk.convert(checkpoint, target, tmp_path, tmp_path / "out"))
+    at_inference = [detector.preprocess(file)[0] for file in files]
+    assert detector.bundle.manifest.precision == "int8" and seen[0].shape == (64, 128, 1)
+    assert all(any(np.array_equal(pixels, other) for other in at_inference) for pixels in seen)
+
+
+@pytest.mark.parametrize(("int8_ms", "warned"), [(404, True), (250, False)])
+def test_the_summary_says_when_int8_is_no_faster(int8_ms, warned, demo_bundle):
+    bundle = open_bundle(demo_bundle("ncnn", "int8"))
+    timed = replace(bundle.manifest.verification, latency_ms=int8_ms, float_latency_ms=395)
+    text = summarise(Bundle(bundle.path, replace(bundle.manifest, verification=timed)))
+    assert ("int8 saves only space" in text) == warned and f"{395 / int8_ms:.2f}x float" in text and "Loss" in text
 
 
 def test_a_budget_of_zero_says_that_nothing_is_int8(scenes, tmp_path):
