@@ -22,6 +22,12 @@ def first_line(error: BaseException) -> str:
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)[:400]
 
 
+def describe_exit(status: int, stderr: str) -> str:
+    """How a child process ended, and its last words."""
+    how = f"signal {-status}" if status < 0 else f"exit status {status}"
+    return ": ".join([how, *stderr.strip().splitlines()[-1:]])[:400]
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or name the extra that brings it."""
     try:

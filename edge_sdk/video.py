@@ -121,6 +121,7 @@ def _open_file(path: Path, name: str) -> cv2.VideoCapture:
     capture = cv2.VideoCapture(native_path(path), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise EdgeError(name, "the file is damaged or not a video", "Save it again as MP4.")
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # OpenCV 4.11 leaves a phone's upright video on its side
     return capture
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edge_sdk import decoding
 from edge_sdk.converters.loaders.heads import decode_all, make_level
 from edge_sdk.decoding import candidates, decode, suppress
 from edge_sdk.detections import Detections, box_iou
@@ -105,3 +106,15 @@ def test_windows_hold_every_cell_with_its_margin(seed):
         assert any(
             x <= wanted[0] and y <= wanted[1] and x + w >= wanted[2] and y + h >= wanted[3] for x, y, w, h in found
         )
+
+
+def test_a_flood_of_candidates_is_capped_by_score_and_never_by_the_clock(monkeypatch):
+    random = np.random.default_rng(0)
+    outputs = {"box8": random.uniform(1, 9, (1, 4, 84, 100)), "classes8": random.uniform(1, 5, (1, 2, 84, 100))}
+    head = Head("distances", (make_level(8),))
+    every = decode(outputs, head, 0.25, 0.7, 10_000)
+    monkeypatch.setattr(decoding, "MAX_CANDIDATES", 1000)
+    lowest_kept = np.sort(candidates(outputs, head, 0.25).confidence)[-1000]
+    for _ in range(2):
+        capped = decode(outputs, head, 0.25, 0.7, 10_000)
+        assert 0 < len(capped) < len(every) and np.array_equal(capped.xyxy, every[every.confidence >= lowest_kept].xyxy)

@@ -34,13 +34,23 @@ def decode_all(outputs: Tensors, head: Head) -> tuple[np.ndarray, np.ndarray]:
 def decodes_alike(outputs: Tensors, head: Head, decoded: np.ndarray) -> bool:
     """Whether a model's own decoded output holds the boxes and scores that we get from its logits."""
     corners, scores = decode_all(outputs, head)
-    rows = decoded[0].T if decoded.shape[2] == len(corners) != decoded.shape[1] else decoded[0]
-    if len(rows) == len(corners) and rows.shape[1] == 4 + bool(head.levels[0].objectness) + scores.shape[1]:
-        own_scores = rows[:, 5:] * rows[:, 4:5] if head.levels[0].objectness else rows[:, 4:]
-        centred = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
-        return _close(own_scores, scores, 1e-3) and any(_close(rows[:, :4], ours, 0.1) for ours in (centred, corners))
-    # An end-to-end model returns only its best rows: corners, score, class.
-    if rows.shape[1] != 6 or not 0 <= rows[0, 5] < scores.shape[1]:
+    # Shapes can coincide, as with 80 classes at 64x64, so each reading is tried.
+    as_table = any(_holds_all(rows, corners, scores, head) for rows in (decoded[0], decoded[0].T))
+    return as_table or _holds_the_best(decoded[0], corners, scores)
+
+
+def _holds_all(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray, head: Head) -> bool:
+    has_objectness = bool(head.levels[0].objectness)
+    if rows.shape != (len(corners), 4 + has_objectness + scores.shape[1]):
+        return False
+    own_scores = rows[:, 5:] * rows[:, 4:5] if has_objectness else rows[:, 4:]
+    centred = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
+    return _close(own_scores, scores, 1e-3) and any(_close(rows[:, :4], ours, 0.1) for ours in (centred, corners))
+
+
+def _holds_the_best(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray) -> bool:
+    """An end-to-end model returns only its best rows: corners, score, class."""
+    if rows.shape[1] != 6 or not (rows[0, 5] % 1 == 0 and 0 <= rows[0, 5] < scores.shape[1]):
         return False
     same_box = np.abs(corners - rows[0, :4]).max(axis=1) < 0.1
     return bool((np.abs(scores[same_box, int(rows[0, 5])] - rows[0, 4]) < 1e-3).any())

@@ -18,7 +18,7 @@ from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Plan
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError
+from edge_sdk.errors import EdgeError, describe_exit
 from edge_sdk.manifest import Check, Manifest
 
 FP32_TOLERANCE = 1e-3  # summing in another order gives about 1e-5; a wrong layer gives 1e-2 and more
@@ -99,8 +99,7 @@ def _run_in_child(folder: Path, manifest: Manifest, probes: Sequence[np.ndarray]
             [sys.executable, _CHILD, folder, inputs, outputs], capture_output=True, text=True, errors="replace"
         )
         if child.returncode:
-            last_words = child.stderr.strip().splitlines()[-1:]
-            raise _CrashError(": ".join([f"exit status {child.returncode}", *last_words]))
+            raise _CrashError(describe_exit(child.returncode, child.stderr))
         with np.load(outputs) as results:
             names = [output.name for output in manifest.network.outputs]
             return [

@@ -18,7 +18,7 @@ from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.sampler import sampling
 from edge_sdk.benchmarking.worker import Update
 from edge_sdk.bundle import Bundle
-from edge_sdk.errors import EdgeError
+from edge_sdk.errors import EdgeError, describe_exit
 from edge_sdk.jetson import Board
 from edge_sdk.jetson.sysfs import read_text
 from edge_sdk.progress import say
@@ -95,9 +95,8 @@ def _run_worker(bundle: str, plan: Plan) -> Generator[Update, None, None]:
             worker.wait()
         if worker.returncode:
             log.seek(0)
-            said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
-            how = f"signal {-worker.returncode}" if worker.returncode < 0 else f"status {worker.returncode}"
-            cause = f"the process that ran it ended with {how}" + (f" ({said})" if said else "")
+            ending = describe_exit(worker.returncode, log.read().decode(errors="replace"))
+            cause = f"the process that ran it ended ({ending})"
             raise EdgeError(bundle, cause, "Check the free memory, and that edge-run can run this bundle.")
 
 

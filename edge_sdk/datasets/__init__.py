@@ -6,6 +6,7 @@ from pathlib import Path
 from edge_sdk.datasets.coco import load_coco
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.yolo import YAML_SUFFIXES, DataYaml
+from edge_sdk.errors import EdgeError
 
 __all__ = ["YAML_SUFFIXES", "DataYaml", "Dataset", "Sample", "load_dataset"]
 
@@ -15,5 +16,7 @@ def load_dataset(path: str | os.PathLike[str], images: Path | None = None) -> Da
     file = Path(path)
     if file.suffix.lower() == ".json":
         return load_coco(file, images)
+    if images:
+        raise EdgeError("--images", "a data.yaml names its own images", "Leave the option out, or give a COCO file.")
     config = DataYaml(file)
     return Dataset(file, config.names, [config.sample(image) for image in config.images("val")])

@@ -137,7 +137,7 @@ def test_an_interrupted_run_keeps_its_frames_and_leaves_no_process(demo_bundle, 
     if ending != "SIGKILL":
         assert json.loads(out)["results"][0]["latency"]["total"]["count"] >= result.latency.total.count
     if ending == "worker killed":
-        assert "ended with signal 9" in errors
+        assert "ended (signal 9" in errors
 
 
 def test_a_stem_s_provider_is_named(demo_bundle, capsys, monkeypatch, tmp_path):

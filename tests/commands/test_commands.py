@@ -5,18 +5,23 @@ import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
+from PIL import Image
 
+import edge_sdk
 from edge_sdk.bundle import open_bundle
-from edge_sdk.commands import convert, evaluate, inspect, run
+from edge_sdk.commands import bench, convert, evaluate, inspect, run
 from edge_sdk.demo import WEIGHTS
-from edge_sdk.demo.scenes import make_scene
+from edge_sdk.demo.scenes import make_scene, write_dataset
+from edge_sdk.detections import Detections, agreement
 from edge_sdk.images import write_image
 from edge_sdk.video import Video
 
@@ -35,9 +40,9 @@ def allow_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def write_video(file, frames):
+def write_video(file, frames, picture=None):
     writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), 12, (256, 160))
-    scene = make_scene(0, (160, 256)).image
+    scene = make_scene(0, (160, 256)).image if picture is None else picture
     for _ in range(frames):
         writer.write(scene)
     writer.release()
@@ -61,6 +66,73 @@ def test_convert_from_an_empty_directory(tmp_path):
     assert result.returncode == 0, result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["shapes-ncnn"]
     assert "ncnn, fp16" in result.stdout and "--calib" in result.stdout
+
+
+def test_converting_uses_no_network_and_installs_nothing(shared, tmp_path):
+    code = """
+import sys
+from edge_sdk.commands.convert import main
+
+def watch(event, details):
+    installs = event == "subprocess.Popen" and "install" in str(details[1])
+    if installs or event in ("socket.connect", "socket.getaddrinfo"):
+        print("REACHED OUT", event, details)
+        raise OSError("offline")
+
+sys.addaudithook(watch)
+sys.exit(main())
+"""
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("YOLO_OFFLINE", "YOLO_AUTOINSTALL")
+    }
+    command = [sys.executable, "-c", code, shared / "models/yolov8n.pt", "--target", "tflite", "--imgsz", "64"]
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert "tflite, fp16" in output and "REACHED OUT" not in output
+
+
+@pytest.mark.parametrize(
+    ("package", "extra"), [("torch", "convert"), ("onnx", "convert"), ("ai_edge_litert.interpreter", "tflite")]
+)
+def test_converting_without_a_package_names_its_extra(package, extra, tmp_path):
+    code = f"import sys; sys.modules[{package!r}] = None; from edge_sdk.commands.convert import main; sys.exit(main())"
+    command = [sys.executable, "-c", code, WEIGHTS, "--target", "tflite"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.endswith(f'pip install ".[{extra}]"\n')
+
+
+@pytest.mark.parametrize("target", ["ncnn", "tflite", "onnx"])
+def test_a_rectangle_works_in_every_command(target, tmp_path, capsys):
+    data, bundle = write_dataset(tmp_path, train=0, val=4, size=(128, 224), object_size=(0.2, 0.4)), tmp_path / "out"
+    assert call(convert, capsys, WEIGHTS, "--target", target, "--imgsz", "128x224", "-o", bundle)[0] == 0
+    assert json.loads(call(inspect, capsys, bundle, "--json")[1])["input"]["height"] == 128
+    assert json.loads(call(evaluate, capsys, bundle, "--data", data, "--json")[1])["map50"] > 90
+    assert all(frame["detections"] for frame in json.loads(call(run, capsys, bundle, tmp_path, "--json")[1]))
+    (timed,) = json.loads(call(bench, capsys, bundle, "--duration", 0.05, "--json")[1])["results"]
+    assert (timed["model"]["height"], timed["model"]["width"]) == (128, 224)
+
+
+def test_a_turned_photo_or_video_gives_upright_boxes_on_every_path(demo_bundle, tmp_path, capsys):
+    scene, bundle = make_scene(0, (256, 160)), demo_bundle("ncnn")
+    sideways = np.ascontiguousarray(np.rot90(scene.image))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(sideways[..., ::-1]).save(tmp_path / "photo.jpg", exif=exif, quality=95)
+    video = write_video(tmp_path / "clip.mp4", 1, sideways).read_bytes()
+    matrix = video.index(b"tkhd") + 44  # phones turn a video by its track's matrix
+    turn = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    (tmp_path / "clip.mp4").write_bytes(video[:matrix] + turn + video[matrix + len(turn) :])
+
+    detector, truth = edge_sdk.load(bundle), Detections(scene.xyxy, np.ones(len(scene.xyxy)), scene.class_id)
+    results = [detector(tmp_path / "photo.jpg"), *detector.stream([tmp_path / "photo.jpg"])]
+    for record in json.loads(call(run, capsys, bundle, tmp_path, "--json")[1]):
+        columns = ([box[key] for box in record["detections"]] for key in ("xyxy", "confidence", "class_id"))
+        results.append(Detections(*map(np.array, columns)))
+    assert [agreement(truth, found).all() for found in results] == [True] * 4
+
+
+def test_eval_refuses_a_folder_of_images_that_it_would_not_use(demo_bundle, scenes, tmp_path, capsys):
+    status, _, err = call(evaluate, capsys, demo_bundle("ncnn"), "--data", scenes, "--images", tmp_path)
+    assert status == 1 and "--images" in err
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -9,7 +10,10 @@ from torch import nn
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.bundle import open_bundle
-from edge_sdk.converters import destination
+from edge_sdk.converters import destination, verification
+from edge_sdk.converters.graph.to_onnx import as_batch
+from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.targets.ncnn import layers
 from edge_sdk.converters.verification import FP32_TOLERANCE
 from edge_sdk.demo import WEIGHTS
@@ -44,6 +48,45 @@ def test_a_faulty_layer_is_traced_to_the_users_module(fault, symptom, tmp_path, 
     with pytest.raises(EdgeError, match=rf"module odd \(Tanh\): .*{symptom}"):
         tiny(tmp_path / "out", randomised(model))
     assert not list(tmp_path.iterdir())
+
+
+def test_an_engine_that_crashes_takes_only_the_child_with_it(tmp_path, monkeypatch):
+    (tmp_path / "child.py").write_text("import ctypes; ctypes.string_at(0)")
+    monkeypatch.setattr(verification, "_CHILD", tmp_path / "child.py")
+    with pytest.raises(EdgeError, match=r"fails to run it \(signal 11"):
+        tiny(tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1, 3), (0, 1, 2, 3), (3, 1, 0, 2)], ids=["YOLOv5", "by rows", "mixed"])
+@pytest.mark.parametrize("form", ["fold", "slice"])
+def test_focus_in_any_order_is_exact_in_stock_ncnn_layers(order, form, tmp_path):
+    def focus(m, x):
+        return m.conv(torch.cat([x[..., start // 2 :: 2, start % 2 :: 2] for start in order], 1))
+
+    model = randomised(Net(focus, conv=nn.Conv2d(12, 4, 3, padding=1)))
+    bundle = edge_sdk.convert(model, output=tmp_path, imgsz=8, precision="fp32", focus=form, pixels="bgr255")
+    pixels = np.arange(8 * 8 * 3, dtype=np.uint8).reshape(8, 8, 3)
+    kinds = {line.split()[0] for line in (bundle / "model.param").read_text().splitlines()[2:]}
+    assert kinds == {"Input", "Convolution", *["Reorg"] * (form == "slice")}
+    assert np.allclose(edge_sdk.load(bundle)(pixels)[0], model(torch.tensor(as_batch(pixels))).detach(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "normalise"),
+    [
+        (None, lambda bgr: bgr),
+        ("imagenet", lambda bgr: (bgr[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)),
+    ],
+    ids=["today's weights", "weights from before August 2021"],
+)
+def test_yolox_gets_the_pixel_values_that_it_was_trained_on(pixels, normalise, tmp_path):
+    network = randomised(YoloX(2, 8, 1))
+    torch.save({"model": network.state_dict()}, tmp_path / "best.pth")
+    bundle = edge_sdk.convert(tmp_path / "best.pth", output=tmp_path / "out", imgsz=64, precision="fp32", pixels=pixels)
+    frame = make_scene(0, (64, 64)).image
+    expected = network(torch.tensor(as_batch(normalise(frame))))[2].detach().numpy()
+    assert worst_error({"classes8": expected}, edge_sdk.load(bundle).engine.run(frame)) < 1e-4
 
 
 def test_an_op_that_onnx_lacks_names_the_users_module(tmp_path):

@@ -8,6 +8,7 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.converters.graph.to_onnx import as_batch
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.revive import revive
 from edge_sdk.converters.loaders.unpickle import read_checkpoint
@@ -17,11 +18,11 @@ from tests.graphs import Net, random_pixels, randomised
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 
 
-def ultralytics_model(description, kind="DetectionModel"):
+def ultralytics_model(description, kind="DetectionModel", classes=3):
     from ultralytics.nn import tasks
 
-    model = getattr(tasks, kind)(description, nc=3, verbose=False)
-    model.names = {0: "a", 1: "b", 2: "c"}
+    model = getattr(tasks, kind)(description, nc=classes, verbose=False)
+    model.names = {number: chr(ord("a") + number) for number in range(classes)}
     for name, module in model.named_modules():
         if "dfl" not in name and isinstance(module, nn.Conv2d | nn.BatchNorm2d):
             randomised(module)
@@ -44,6 +45,30 @@ def test_other_ultralytics_generations_convert(description, fixed, tmp_path):
     assert any("fixed at 128x128" in note for note in manifest.notes) == fixed
 
 
+@pytest.mark.parametrize("description", ["yolov10n.yaml", "yolo26n.yaml"])
+def test_an_nms_free_head_on_ncnn_gives_the_models_own_top_k(description, tmp_path):
+    model = ultralytics_model(description)
+    detector = edge_sdk.load(edge_sdk.convert(model, output=tmp_path, imgsz=64, precision="fp32", nms_free=True))
+    pixels = random_pixels((64, 64))
+    model.model[-1].end2end = True
+    expected = model(torch.tensor(as_batch(pixels[..., ::-1] / 255)))[0][0, :20].detach().numpy()
+    found = detector(pixels, conf=0.001)
+    assert np.allclose(found.confidence[:20], expected[:, 4], atol=1e-4)
+    for *corners, _, class_id in expected:  # near-equal scores may swap places
+        same_place = np.abs(found.xyxy - np.clip(corners, 0, 64)).max(axis=1) < 0.01
+        assert (same_place & (found.class_id == class_id)).any()
+
+
+@pytest.mark.parametrize("target", ["ncnn", "tflite", "onnx"])
+def test_a_c3k2_followed_by_cbam_matches_pytorch(target, tmp_path):
+    from ultralytics.nn.modules import CBAM, C3k2
+
+    model = randomised(nn.Sequential(nn.Conv2d(3, 16, 3, 2), C3k2(16, 16), CBAM(16)))
+    pixels = random_pixels((64, 64))
+    (found,) = edge_sdk.load(edge_sdk.convert(model, target, output=tmp_path, imgsz=64, precision="fp32"))(pixels)
+    assert np.allclose(found, model(torch.tensor(as_batch(pixels[..., ::-1] / 255))).detach(), atol=1e-4)
+
+
 def test_a_fused_checkpoint_loads(tmp_path):
     model = ultralytics_model("yolov8n.yaml")
     batch = np.random.default_rng(0).random((1, 3, 64, 64), np.float32)
@@ -58,6 +83,14 @@ def test_a_patched_stock_block_is_refused(tmp_path):
     torch.save({"model": model}, tmp_path / "best.pt")
     with pytest.raises(EdgeError, match=r"model\.2\.m\.0: .*Bottleneck never uses: attention"):
         load_source(tmp_path / "best.pt")
+
+
+@pytest.mark.parametrize(("description", "classes"), [("yolov8n.yaml", 80), ("yolo26n.yaml", 2)])
+def test_a_head_is_recognised_where_the_shapes_of_its_output_coincide(description, classes):
+    """At 64x64 there are 84 cells, as many as a row has columns; and with 2 classes a row is as wide as a top-k one."""
+    source = load_source(ultralytics_model(description, classes=classes), nms_free=classes == 2)
+    graph = source.export(64, 64)
+    assert graph.shape(graph.outputs["classes8"]) == (1, classes, 8, 8)
 
 
 def test_a_head_that_decodes_otherwise_is_refused():
