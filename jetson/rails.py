@@ -35,6 +35,7 @@ _LAYOUTS = (
 )
 NO_SENSOR = "This device has no power sensor."
 UNCONNECTED = "NC"
+_IMPOSSIBLE_W = 500  # over twice what any Jetson's supply gives
 
 
 def add_up(readings: Mapping[str, float | None]) -> Power:
@@ -50,6 +51,7 @@ def add_up(readings: Mapping[str, float | None]) -> Power:
     if silent := [name for name in layout.total if name not in rails]:
         return Power(rails, no_total=f"The power sensor gives no reading for {', '.join(silent)}.")
     total_w = sum(rails[name] for name in layout.total)
-    if total_w <= 0:
-        return Power(rails, no_total=f"The power sensor reads nothing on {', '.join(layout.total)}, so it is faulty.")
+    if not 0 < total_w < _IMPOSSIBLE_W:
+        cause = f"The power sensor reads {total_w:g} W on {', '.join(layout.total)}, so it is faulty."
+        return Power(rails, no_total=cause)
     return Power(rails, total_w, layout.scope)

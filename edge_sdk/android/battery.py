@@ -43,11 +43,15 @@ class Power:
 
 
 def read_state(adb: Adb) -> BatteryState:
-    dump = adb.shell("dumpsys", "battery")
-    tenths = re.search(r"^\s*temperature: (-?\d+)$", dump, re.MULTILINE)
+    return parse_state(adb.shell("dumpsys", "battery"))
+
+
+def parse_state(dump: str) -> BatteryState:
+    """Makers add keys and whole sections, so only whole keys count for the temperature."""
+    tenths = re.search(r"^[ \t]*temperature: (-?[0-9]{1,3})[ \t\r]*$", dump, re.MULTILINE)
     return BatteryState(
-        powered=bool(re.search(r"^\s*(AC|USB|Wireless|Dock) powered: true", dump, re.MULTILINE)),
-        faked="UPDATES STOPPED" in dump,
+        powered=bool(re.search(r"(AC|USB|Wireless|Dock) powered: true", dump)),
+        faked="UPDATES STOPPED" in dump or "UpdatesStopped: true" in dump,  # OPPO has a second switch
         temperature_c=int(tenths[1]) / 10 if tenths else None,
     )
 

@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 from contextlib import closing
 from itertools import islice
 
@@ -8,6 +9,7 @@ import pytest
 from edge_sdk.jetson import Board, tegrastats
 from tests.jetson import boards
 from tests.jetson.boards import iio, ina238, ina3221
+from tests.mangling import mangled
 
 
 def nano(root):
@@ -153,6 +155,14 @@ def test_total_from_tegrastats(jetson, line, watts, rails):
 def test_a_line_cut_short_never_gives_a_wrong_total(line, watts, rails):
     for end in range(len(line)):
         assert tegrastats.parse(line[:end]).total_w in (None, pytest.approx(watts))
+
+
+def test_a_mangled_line_gives_a_possible_total_or_a_reason():
+    chance, lines = random.Random(0), [line for line, _, _ in LINES.values()]
+    run_together = LINES["orin nano"][0].replace("VDD_IN 5790", "VDD_IN 57905790")
+    for line in (run_together, *(mangled(chance.choice(lines), chance) for _ in range(5000))):
+        power = tegrastats.parse(line)
+        assert power.no_total if power.total_w is None else 0 < power.total_w < 500
 
 
 def test_sysfs_comes_before_tegrastats(jetson):
