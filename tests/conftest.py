@@ -60,3 +60,21 @@ def shared_bundle(tmp_path_factory, shared):
         return edge_sdk.convert(shared / "models" / file_name, target, calib, output, precision=precision)
 
     return lambda file_name, target, precision="fp32": convert(file_name, target, precision)
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def opencl(cache_home, monkeypatch):
+    """The OpenCL module, with a device to run on and a cache that is not the user's."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
+    try:
+        from edge_sdk.runtimes.stems import opencl
+
+        opencl.find_device()
+    except edge_sdk.EdgeError:
+        skip_unless_ci("needs pyopencl and an OpenCL driver such as pocl-opencl-icd")
+    return opencl
