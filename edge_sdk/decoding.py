@@ -23,7 +23,7 @@ class Slots(NamedTuple):
     cell: np.ndarray
 
 
-def decode(outputs: Tensors, head: Head, conf: float, iou: float, max_det: int) -> Detections:
+def decode(outputs: Tensors, head: Head, conf: float, iou: float = 0.7, max_det: int = 300) -> Detections:
     """The final detections, in input pixels."""
     found = candidates(outputs, head, conf)
     found = found[np.argsort(-found.confidence, kind="stable")[:MAX_CANDIDATES]]

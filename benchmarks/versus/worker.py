@@ -58,7 +58,7 @@ class Unmodified(Ours):
         pixels, geometry = letterbox(frame, self._input)
         wanted = self._source.pixel_format
         batch = cv2.dnn.blobFromImage(pixels, 1 / wanted.deviation[0], swapRB=wanted.rgb)
-        found = decode(self._run(batch), self._source.head, conf, 0.7, 300)
+        found = decode(self._run(batch), self._source.head, conf)
         return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
 
 

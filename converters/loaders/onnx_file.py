@@ -1,10 +1,12 @@
 """An ONNX file as a source."""
 
 import ast
+import re
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.graph.from_onnx import from_onnx
@@ -28,25 +30,15 @@ def from_onnx_file(file: Path) -> Source:
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     if metadata.get("task") in ("segment", "pose", "obb"):
         raise EdgeError(file, f"the head of a {metadata['task']} model is not supported yet", "Give a detection model.")
-    first, *others = session.get_inputs()
-    sizes = [size if isinstance(size, int) and size > 0 else None for size in first.shape]
-    if (
-        others
-        or first.type != "tensor(float)"
-        or len(sizes) != 4
-        or sizes[0] not in (1, None)
-        or sizes[1] not in (1, 3, None)
-    ):
-        cause = f"its input is {first.type} {first.shape}{' and there are more' if others else ''}"
-        raise EdgeError(file, cause, "Export it in float32, with one input of 1 x channels x height x width.")
-    if any(node.op_type in ("QuantizeLinear", "QLinearConv", "ConvInteger") for node in model.graph.node):
-        raise EdgeError(file, "the model is already quantized", "Give the float32 export.")
-    channels, height, width = sizes[1] or 3, sizes[2] or _DEFAULT_SIDE, sizes[3] or _DEFAULT_SIDE
+    input_name, sizes = _image_input(session, file)
+    _require_float32(model, file)
+    exported = _exported_size(metadata)
+    channels, height, width = sizes[1] or 3, sizes[2] or exported[0], sizes[3] or exported[1]
     require_size_within_limit(height, width, "Export it at a smaller size.")
 
     def run_whole(batch: np.ndarray) -> dict[str, np.ndarray]:
         names = [output.name for output in session.get_outputs()]
-        return dict(zip(names, session.run(names, {first.name: batch}), strict=True))
+        return dict(zip(names, session.run(names, {input_name: batch}), strict=True))
 
     def read(height: int, width: int) -> Graph:
         return from_onnx(model, (1, channels, height, width))
@@ -68,10 +60,36 @@ def from_onnx_file(file: Path) -> Source:
     yolox = cut.head.coding == "yolox"
     stride = max(32, *(level.stride for level in cut.head.levels))
     spec = Input(height, width, False, stride, channels, "corner" if yolox else "center")  # type: ignore[arg-type]
-    run = cut.runner(model, first.name)
+    run = cut.runner(model, input_name)
     return Source(
         spec, PIXEL_FORMATS["bgr255" if yolox else "rgb01"], cut.head, _names(metadata, file), export, run, resizable
     )
+
+
+def _image_input(session: ort.InferenceSession, file: Path) -> tuple[str, list[int | None]]:
+    """Its name, and its sizes with None for those that are free."""
+    first, *others = session.get_inputs()
+    sizes = [size if isinstance(size, int) and size > 0 else None for size in first.shape]
+    one_image = len(sizes) == 4 and sizes[0] in (1, None) and sizes[1] in (1, 3, None)
+    if others or first.type != "tensor(float)" or not one_image:
+        cause = f"its input is {first.type} {first.shape}{' and there are more' if others else ''}"
+        raise EdgeError(file, cause, "Export it in float32, with one input of 1 x channels x height x width.")
+    return first.name, sizes
+
+
+def _require_float32(model: onnx.ModelProto, file: Path) -> None:
+    halves = {tensor.name for tensor in model.graph.initializer if tensor.data_type == onnx.TensorProto.FLOAT16}
+    for node in model.graph.node:
+        if node.op_type in ("QuantizeLinear", "QLinearConv", "ConvInteger"):
+            raise EdgeError(file, "the model is already quantized", "Give the float32 export.")
+        if node.op_type == "Conv" and halves.intersection(node.input):
+            raise EdgeError(file, "the model computes in float16", "Give the float32 export.")
+
+
+def _exported_size(metadata: dict[str, str]) -> tuple[int, int]:
+    """Ultralytics notes the size of an export even where it leaves height and width free."""
+    size = re.fullmatch(r"\[([1-9]\d{0,8}), ([1-9]\d{0,8})\]", metadata.get("imgsz", ""))
+    return (int(size[1]), int(size[2])) if size else (_DEFAULT_SIDE, _DEFAULT_SIDE)
 
 
 def _names(metadata: dict[str, str], file: Path) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """A live `nn.Module` as a source."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -106,10 +108,7 @@ def _first_broken_weight(network: nn.Module) -> str:
 def _check_decoding(network: Any, family: Family, example: np.ndarray, outputs: Any, place: object) -> None:
     """A customised head may do more to its logits than the stock one. Then cutting there would give wrong boxes."""
     assert family.head
-    for module in network.modules():
-        if getattr(module, "one2one_cv2", None) is not None and module.cv2 is not None:
-            module.end2end = not family.head.nms
-    with torch.no_grad():
+    with torch.no_grad(), _both_heads_as(network, "" if family.head.nms else "one2one_"):
         decoded = tracing.tensors_in(network(torch.tensor(example)))[0].numpy()
     decodes_itself = decoded.ndim == 3 and getattr(getattr(network, "head", None), "decode_in_inference", True)
     if decodes_itself and not decodes_alike(outputs, family.head, decoded):
@@ -118,3 +117,18 @@ def _check_decoding(network: Any, family: Family, example: np.ndarray, outputs: 
             "its head does not decode boxes and scores as the stock head of its family does",
             "Wrap it in a plain nn.Module, export that to ONNX and convert the file to get raw tensors.",
         )
+
+
+@contextmanager
+def _both_heads_as(network: nn.Module, prefix: str) -> Iterator[None]:
+    """Which of its two heads a model decodes depends on the Ultralytics release, so make them the same for a while."""
+    branches = ("cv2", "cv3", "one2one_cv2", "one2one_cv3")
+    heads = [module for module in network.modules() if all(getattr(module, name, None) for name in branches)]
+    saved = [(head, name, getattr(head, name)) for head in heads for name in branches]
+    try:
+        for head, name, _ in saved:
+            setattr(head, name, getattr(head, prefix + name.removeprefix("one2one_")))
+        yield
+    finally:
+        for head, name, branch in saved:
+            setattr(head, name, branch)

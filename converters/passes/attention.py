@@ -20,6 +20,8 @@ def unflatten_attention(graph: Graph, node: Node) -> Node | None:
     mixing = graph.producer(result.origin, "MatMul")
     if mixing is None or not (found := _softmax_and_values(graph, mixing)):
         return None
+    if len(graph.shape(mixing.inputs[1])) == 2:  # as rewritten, which on a map of one row would match again for ever
+        return None
     softmax, values, transposed = found
     logits = trace(graph, softmax.inputs[0], through_scale=True)
     scoring = graph.producer(logits.origin, "MatMul")

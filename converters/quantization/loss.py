@@ -54,7 +54,7 @@ class LossEstimate:
                 self._raw.append(outputs)
             else:
                 self._candidates.append(_candidates(outputs, head))
-                self._detections.append(decode(outputs, head, OPERATING_CONF, 0.7, 300))
+                self._detections.append(decode(outputs, head, OPERATING_CONF))
 
     @cached_property
     def tightness(self) -> float:
@@ -95,7 +95,7 @@ class LossEstimate:
         """The share of the float model's detections that are found again, allowing scores to move a little."""
         if self._head is None or not any(map(len, self._detections)):
             return None
-        found = (decode(run(pixels), self._head, OPERATING_CONF / 2, 0.7, 300) for pixels in self.images)
+        found = (decode(run(pixels), self._head, OPERATING_CONF / 2) for pixels in self.images)
         return float(np.concatenate([agreement(*pair) for pair in zip(self._detections, found, strict=True)]).mean())
 
 
@@ -112,7 +112,7 @@ class MeasuredLoss:
         detections, sizes = [], []
         for sample in self._dataset.samples:
             pixels, geometry = letterbox(read_image(sample.image), self._spec)
-            found = decode(run(pixels), self._head, EVALUATION_CONF, 0.7, 300)
+            found = decode(run(pixels), self._head, EVALUATION_CONF)
             detections.append(Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id))
             sizes.append(geometry.frame)
         return score(self._dataset, detections, sizes, self._class_map).map

@@ -1,6 +1,7 @@
 """Ultralytics' models, ONNX exports and plain networks."""
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
@@ -132,6 +133,20 @@ def test_an_onnx_file_that_cannot_give_a_bundle_is_refused_at_once(size, weight,
     model.weight.data.fill_(weight)
     with pytest.raises(EdgeError, match=message):
         load_source(export_onnx(model, tmp_path / "model.onnx", size))
+
+
+def test_an_export_that_computes_in_half_precision_is_named(tmp_path):
+    model = Net(lambda m, x: m.conv(x.half()).float(), conv=nn.Conv2d(3, 2, 1).half())
+    with pytest.raises(EdgeError, match="computes in float16"):
+        load_source(export_onnx(model, tmp_path / "model.onnx"))
+
+
+def test_an_export_of_free_size_keeps_the_size_that_it_was_made_for(tmp_path):
+    file = export_onnx(nn.Conv2d(3, 2, 1), tmp_path / "model.onnx", dynamic_axes={"images": {2: "height", 3: "width"}})
+    model = onnx.load(file)
+    model.metadata_props.add(key="imgsz", value="[192, 320]")
+    onnx.save(model, file)
+    assert (load_source(file).input.height, load_source(file).input.width) == (192, 320)
 
 
 def test_nms_free_needs_a_one_to_one_head():

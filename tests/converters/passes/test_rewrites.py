@@ -12,6 +12,7 @@ from edge_sdk.converters.graph.expansions import conv
 from edge_sdk.converters.passes import affine
 from edge_sdk.converters.passes.resampling import transposed_as_subpixel
 from edge_sdk.converters.source import PIXEL_FORMATS
+from tests.blocks import FREE
 from tests.graphs import Net, after_conv, assert_same_values, ops, optimised
 
 
@@ -161,3 +162,9 @@ def test_random_chains_of_channel_ops_keep_their_values(seed):
 def test_the_result_is_the_same_on_every_run():
     names = [[(node.name, node.op) for node in optimised(Net(lambda m, x: x[..., ::2, ::2])).nodes] for _ in range(2)]
     assert names[0] == names[1]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 8), (8, 1)])
+@pytest.mark.parametrize("name", [name for name in FREE if "attention" in name])
+def test_the_passes_finish_on_a_map_of_one_row_or_column(name, size):
+    assert ops(optimised(FREE[name], size))["Conv"]
