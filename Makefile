@@ -33,7 +33,7 @@ benchmark: $(VENV_READY) $(PEER)/.ready
 	$(PYTHON) -m benchmarks.versus $(MODELS)/yolov8n.pt $(MODELS)/yolo26n.pt --peer-python $(PEER)/bin/python \
 		--unmodified $(MODELS)/yolov5n-focus.pt $(MODELS)/yolox_nano.pth --data $(DATA)/data.yaml --calib $(DATA)/images/train
 
-# ncnn and Ultralytics bring the desktop build of OpenCV, which shares its files with ours and needs a display's libraries.
+# Ultralytics brings the desktop build of OpenCV, which shares its files with ours and needs a display's libraries.
 $(VENV_READY): pyproject.toml
 	$(SYSTEM_PYTHON) -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --upgrade pip
