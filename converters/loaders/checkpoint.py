@@ -41,7 +41,7 @@ def _unwrapped(record: Record) -> Record:
 def _trained_size(extras: dict[str, Any]) -> int | None:
     for options in (extras.get("train_args"), extras.get("opt"), extras):
         size = options.get("imgsz") if isinstance(options, dict) else None
-        sides = size if isinstance(size, list | tuple) else [size]
+        sides: Any = size if isinstance(size, list | tuple) else [size]
         if sides and all(isinstance(side, int) and side > 0 for side in sides):
             return max(sides)  # as the trainers do
     return None

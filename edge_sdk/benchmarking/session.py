@@ -38,8 +38,8 @@ class Session:
         phone = re.fullmatch(r"android(?::(.+))?", on)
         if on != "local" and not phone:
             raise EdgeError(f"--on {on}", "there is no such place to run", "Give local, android or android:SERIAL.")
-        for path in filter(None, (plan.images, data)):
-            native_path(Path(path))  # the results must be able to name them
+        for path in (plan.images, data):
+            native_path(Path(path or "."))  # the results must be able to name them
         detectors = [bundle for bundle in self.bundles if bundle.manifest.head]
         dataset = None
         if data:
