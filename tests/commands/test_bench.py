@@ -166,7 +166,7 @@ def test_the_worker_imports_nothing_from_the_current_folder(demo_bundle, capsys,
         (["--on", "iphone"], "local, android or android:SERIAL"),
         (["--images", "absent.jpg"], "cannot be opened"),
         (["--device", "tensorrt"], "ncnn bundles cannot run on it"),
-        (["--threads", "0"], "needs a thread"),
+        (["--threads", "0"], "out of range"),
     ],
 )
 def test_bad_options_end_with_one_message(demo_bundle, capsys, options, message):
