@@ -70,6 +70,8 @@ def _ultralytics(network: nn.Module, head: Any, nms_free: bool) -> Family | None
         return None
     # Fusing an end-to-end model, as its trainer may, leaves only the one-to-one head.
     one_to_one = getattr(head, "one2one_cv2", None) is not None and (nms_free or head.cv2 is None)
+    if one_to_one:
+        head._end2end = True  # where it was switched off, some Ultralytics releases skip that head
     box_branches, class_branches = (head.one2one_cv2, head.one2one_cv3) if one_to_one else (head.cv2, head.cv3)
     levels = tuple(make_level(int(stride)) for stride in head.stride)
     taps: dict[str, Tap] = {}
