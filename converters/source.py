@@ -51,10 +51,10 @@ class Source:
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
 
 
-def require_numbers(outputs: Tensors, place: object) -> None:
+def require_numbers(outputs: Tensors, find_place: Callable[[], object]) -> None:
     if not all(np.isfinite(tensor).all() for tensor in outputs.values()):
         cause = "the model itself gives NaN or infinity, as it does when training has diverged"
-        raise EdgeError(place, cause, "Give an earlier checkpoint.")
+        raise EdgeError(find_place(), cause, "Give an earlier checkpoint.")
 
 
 def require_size_within_limit(height: int, width: int, next_step: str) -> None:

@@ -11,17 +11,12 @@ import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.detections import Detections, agreement
+from tests.user_files import edit_manifest
 
 
 @pytest.fixture
 def bundle(demo_bundle, tmp_path):
     return shutil.copytree(demo_bundle("ncnn"), tmp_path / "bundle")
-
-
-def edit_manifest(bundle, edit):
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    edit(manifest)
-    (bundle / "manifest.json").write_text(json.dumps(manifest))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ import edge_sdk
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene, write_dataset
 from edge_sdk.images import write_image
+from tests.user_files import write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
@@ -45,9 +46,7 @@ def folder(demo_bundle, tmp_path, monkeypatch):
     for name in ("bundle", "BUNDLE", "best-ncnn", "model-fp16", "a", "b", "c", "model-int8"):
         shutil.copytree(demo_bundle("ncnn", "int8" if "int8" in name else "fp16"), name)
     write_image(Path("photo.jpg"), FRAME)
-    writer = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 10, FRAME.shape[1::-1])
-    writer.write(FRAME)
-    writer.release()
+    write_video("clip.mp4", 1, FRAME)
     Path("annotations").mkdir()
     Path("annotations/instances_val2017.json").write_text(
         '{"images": [{"id": 1, "file_name": "00000.png", "width": 256, "height": 256}],'

@@ -12,9 +12,11 @@ from edge_sdk.manifest import Input
 
 
 def image_channels(network: nn.Module, spec: Input, place: object) -> int:
-    needed = {count: _channels_needed(network, (1, count, spec.height, spec.width)) for count in (3, 1)}
-    if fitting := [count for count in needed if needed[count] == count]:
-        return fitting[0]
+    needed = {}
+    for count in (3, 1):
+        needed[count] = _channels_needed(network, (1, count, spec.height, spec.width))
+        if needed[count] == count:
+            return count
     if needed[3] and needed[3] == needed[1]:
         cause = f"it takes images of {needed[3]} channels"
         raise EdgeError(place, cause, "Give a model for colour (3 channels) or gray (1 channel) images.")

@@ -45,7 +45,7 @@ def from_onnx_file(file: Path) -> Source:
 
     example = np.random.default_rng(0).random((1, channels, height, width), np.float32)
     outputs = run_whole(example)
-    require_numbers(outputs, file)
+    require_numbers(outputs, lambda: file)
     cut = find_head(read(height, width), example, outputs, file)
     resizable = None in sizes[2:]
     if cut is None:

@@ -76,7 +76,7 @@ def from_module(network: nn.Module, place: object, nms_free: bool, trained_size:
         shape = (1, spec.channels, height, width)
         example = np.random.default_rng(0).random(shape, np.float32)
         outputs = run(example)
-        require_numbers(outputs, f"{place}{_first_broken_weight(network)}")
+        require_numbers(outputs, lambda: f"{place}{_first_broken_weight(network)}")
         if family.head:
             _check_decoding(network, family, example, outputs, place)
         return tracing.export(tapped, shape, list(outputs))

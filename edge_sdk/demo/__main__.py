@@ -18,7 +18,7 @@ def demo(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from edge_sdk.demo.scenes import make_scene, write_dataset
-    from edge_sdk.detections import Detections, agreement
+    from edge_sdk.detections import agreement
     from edge_sdk.drawing import annotate
     from edge_sdk.images import write_image
 
@@ -31,7 +31,7 @@ def demo(arguments: argparse.Namespace) -> None:
     for seed in range(1000, 1000 + _ROWS * _COLUMNS):  # none of them was used to train or calibrate
         scene = make_scene(seed, _FRAME_SIZE)
         found = detector(scene.image)
-        hits += agreement(Detections(scene.xyxy, np.ones(len(scene.xyxy)), scene.class_id), found, 0.5).tolist()
+        hits += agreement(scene.truth, found, 0.5).tolist()
         pictures.append(annotate(scene.image, found, detector.names))
     picture = folder / "detections.jpg"
     write_image(picture, np.vstack([np.hstack(pictures[row::_ROWS]) for row in range(_ROWS)]))

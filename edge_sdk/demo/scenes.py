@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import yaml
 
-from edge_sdk.detections import box_iou
+from edge_sdk.detections import Detections, box_iou
 from edge_sdk.images import write_image
 
 NAMES = ("circle", "square", "triangle", "cross")
@@ -22,6 +22,10 @@ class Scene(NamedTuple):
     image: np.ndarray  # (height, width, 3) uint8, BGR
     xyxy: np.ndarray  # (n, 4) float32
     class_id: np.ndarray  # (n,) int64, indices into NAMES
+
+    @property
+    def truth(self) -> Detections:
+        return Detections(self.xyxy, np.ones(len(self.xyxy)), self.class_id)
 
 
 def make_scene(

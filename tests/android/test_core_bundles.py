@@ -10,6 +10,7 @@ import pytest
 import edge_sdk
 from edge_sdk.bundle import field_digests, open_bundle
 from tests.graphs import overflowing_model, random_pixels
+from tests.user_files import edit_manifest
 
 
 @pytest.fixture
@@ -47,10 +48,7 @@ REFUSED_EDITS = [
 
 
 def _edited(bundle, folder, edit):
-    shutil.copytree(bundle, folder)
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    edit(manifest)
-    (folder / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8-sig")
+    edit_manifest(shutil.copytree(bundle, folder), edit, "utf-8-sig")
     return {"call": "open", "path": folder}
 
 

@@ -12,9 +12,10 @@ import edge_sdk
 from edge_sdk.bundle import open_bundle
 from edge_sdk.converters.destination import seal
 from edge_sdk.converters.quantization.loss import worst_error
-from edge_sdk.detections import Detections, agreement
+from edge_sdk.detections import agreement
 from edge_sdk.images import write_image
 from tests.graphs import overflowing_model, random_pixels
+from tests.user_files import detections_in
 
 TARGETS = ("ncnn", "onnx", "tflite")
 PICTURES = ("000000000139.jpg", "000000000632.jpg", "000000001268.jpg")
@@ -45,9 +46,7 @@ def test_int8_detections_agree_with_this_machine(model, target, shared, shared_b
     detector = edge_sdk.load(bundle)
     matches = []
     for image, record in zip(images, run_on_arm(bundle, *images), strict=True):
-        arm = Detections(
-            *(np.array([box[key] for box in record["detections"]]) for key in ("xyxy", "confidence", "class_id"))
-        )
+        arm = detections_in(record)
         here = detector(image, conf=0.15)
         # Scores near the threshold may fall on either side of it.
         matches += [agreement(here[here.confidence > 0.3], arm), agreement(arm[arm.confidence > 0.3], here)]

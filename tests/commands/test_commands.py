@@ -11,7 +11,6 @@ import sys
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -21,9 +20,10 @@ from edge_sdk.bundle import open_bundle
 from edge_sdk.commands import bench, convert, evaluate, inspect, run
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene, write_dataset
-from edge_sdk.detections import Detections, agreement
+from edge_sdk.detections import agreement
 from edge_sdk.images import write_image
 from edge_sdk.video import Video
+from tests.user_files import detections_in, write_video
 
 
 def script(name):
@@ -38,15 +38,6 @@ def call(command, capsys, *arguments):
 
 def allow_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-def write_video(file, frames, picture=None):
-    writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), 12, (256, 160))
-    scene = make_scene(0, (160, 256)).image if picture is None else picture
-    for _ in range(frames):
-        writer.write(scene)
-    writer.release()
-    return file
 
 
 @pytest.fixture
@@ -122,12 +113,10 @@ def test_a_turned_photo_or_video_gives_upright_boxes_on_every_path(demo_bundle, 
     turn = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
     (tmp_path / "clip.mp4").write_bytes(video[:matrix] + turn + video[matrix + len(turn) :])
 
-    detector, truth = edge_sdk.load(bundle), Detections(scene.xyxy, np.ones(len(scene.xyxy)), scene.class_id)
+    detector = edge_sdk.load(bundle)
     results = [detector(tmp_path / "photo.jpg"), *detector.stream([tmp_path / "photo.jpg"])]
-    for record in json.loads(call(run, capsys, bundle, tmp_path, "--json")[1]):
-        columns = ([box[key] for box in record["detections"]] for key in ("xyxy", "confidence", "class_id"))
-        results.append(Detections(*map(np.array, columns)))
-    assert [agreement(truth, found).all() for found in results] == [True] * 4
+    results += map(detections_in, json.loads(call(run, capsys, bundle, tmp_path, "--json")[1]))
+    assert [agreement(scene.truth, found).all() for found in results] == [True] * 4
 
 
 def test_eval_refuses_a_folder_of_images_that_it_would_not_use(demo_bundle, scenes, tmp_path, capsys):

@@ -16,7 +16,7 @@ import pytest
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.detections import Detections, agreement
+from edge_sdk.detections import agreement
 from tests.conftest import skip_unless_ci
 from tests.graphs import overflowing_model
 
@@ -39,10 +39,7 @@ def same(first, second):
 
 def recall(detector):
     scenes = [make_scene(1000 + seed, size) for seed, size in enumerate(SIZES * 2)]
-    truths = [Detections(scene.xyxy, np.ones(len(scene.xyxy)), scene.class_id) for scene in scenes]
-    return np.concatenate(
-        [agreement(truth, detector(scene.image), 0.5) for truth, scene in zip(truths, scenes, strict=True)]
-    ).mean()
+    return np.concatenate([agreement(scene.truth, detector(scene.image), 0.5) for scene in scenes]).mean()
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

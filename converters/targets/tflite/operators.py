@@ -90,9 +90,10 @@ def _crop(tensors: Tensors, node: Node, bounds: dict[int, tuple[int, ...]]) -> N
     source = tensors.read(node, order)
     if min(*starts, *ends) >= 0:
         sizes = [-1 if end == OPEN_END else end - start for start, end in zip(starts, ends, strict=True)]
-        tensors.write(node, "SLICE", [source, file.integers(starts), file.integers(sizes)], order, ("Slice", {}))
+        operands = map(file.integers, (starts, sizes))
+        index = tensors.write(node, "SLICE", [source, *operands], order, ("Slice", {}))
         if tensors.free_size:  # LiteRT's own kernel holds its output to the stored shape unless that is marked free
-            file.tensors[tensors.stored_index(node.name)].shapeSignature = sizes
+            file.tensors[index].shapeSignature = sizes
         return
     open_ends = sum(1 << axis for axis, end in enumerate(ends) if end == OPEN_END)
     operands = map(file.integers, (starts, [0 if end == OPEN_END else end for end in ends], [1] * len(order)))

@@ -68,13 +68,11 @@ class Tensors:
             return self.file.constant(np.asarray(spread if value.size > 1 else value.reshape(1), np.float32))
         return self._form(name, order, self.encoding(node, name))
 
-    def write(self, node: Node, code: str, inputs: Sequence[int], order: Order, options: Options | None = None) -> None:
+    def write(self, node: Node, code: str, inputs: Sequence[int], order: Order, options: Options | None = None) -> int:
         encoding = self.encoding(node, node.name)
         index = self.file.operator(code, inputs, self.new(self.shape(node.name, order), encoding), options)
         self._forms[node.name] = [Stored(index, order, encoding)]
-
-    def stored_index(self, name: str) -> int:
-        return self._forms[name][0].index
+        return index
 
     def relabel(self, node: Node) -> None:
         source = self._forms[node.inputs[0]][0]

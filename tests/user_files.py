@@ -1,0 +1,29 @@
+"""Files as users make and edit them, and edge-run's JSON as they read it."""
+
+import json
+
+import cv2
+import numpy as np
+
+from edge_sdk.demo.scenes import make_scene
+from edge_sdk.detections import Detections
+
+
+def edit_manifest(bundle, edit, encoding="utf-8"):
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
+    edit(manifest)
+    (bundle / "manifest.json").write_text(json.dumps(manifest), encoding)
+
+
+def write_video(file, frames, picture=None):
+    scene = make_scene(0, (160, 256)).image if picture is None else picture
+    writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), 12, scene.shape[1::-1])
+    for _ in range(frames):
+        writer.write(scene)
+    writer.release()
+    return file
+
+
+def detections_in(record):
+    columns = ([box[key] for box in record["detections"]] for key in ("xyxy", "confidence", "class_id"))
+    return Detections(*map(np.array, columns))
