@@ -22,6 +22,7 @@ class Request:
     target: str
     calib: Path | None
     output: Path
+    output_was_chosen: bool
     precision: Precision
     max_drop: float
     imgsz: int | str | tuple[int, int] | None
@@ -74,6 +75,7 @@ def convert(
         target=target,
         calib=None if calib is None else Path(calib),
         output=folder,
+        output_was_chosen=output is not None,
         precision=precision,
         max_drop=max_drop,
         imgsz=imgsz,

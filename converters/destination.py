@@ -8,9 +8,11 @@ from pathlib import Path
 import msgspec
 
 from edge_sdk.bundle import MANIFEST_NAME, field_digests, file_digest
+from edge_sdk.datasets.names import numbered_names
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import FORMAT_VERSION, Manifest
 from edge_sdk.paths import native_path
+from edge_sdk.progress import say
 from edge_sdk.versioned import read_versioned
 
 
@@ -24,10 +26,10 @@ def seal(folder: Path, manifest: Manifest) -> None:
     (folder / MANIFEST_NAME).write_bytes(msgspec.json.format(encoded, indent=1) + b"\n")
 
 
-def replaceable_files(output: Path) -> set[str]:
-    """The files that a new bundle at `output` may replace. Anything but a bundle or an empty folder is refused."""
+def existing_bundle(output: Path) -> Manifest | None:
+    """The bundle that a new one at `output` would replace. Anything but a bundle or an empty folder is refused."""
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
-        return set()
+        return None
     try:
         manifest = read_versioned(output / MANIFEST_NAME, Manifest, FORMAT_VERSION, "")
     except EdgeError as error:
@@ -35,13 +37,35 @@ def replaceable_files(output: Path) -> set[str]:
         raise EdgeError(output, cause, "Give -o a new or empty folder.") from error
     if Path.cwd().is_relative_to(output.resolve()):
         raise EdgeError(output, "a bundle cannot be replaced from inside it", "Change to another folder first.")
-    return {MANIFEST_NAME, *manifest.files}
+    return manifest
+
+
+def bundle_to_replace(output: Path, source_sha256: str, output_was_chosen: bool) -> Manifest | None:
+    """Another model's bundle is replaced only in a folder that the user named."""
+    old = existing_bundle(output)
+    if old and old.source_sha256 != source_sha256 and not output_was_chosen:
+        origin = "another model" if old.source_sha256 else "a model that it does not identify"
+        cause = f"it holds the bundle of {origin}, also named {old.source}"
+        raise EdgeError(output, cause, f"Give -o a new folder, or -o {output} to replace it.")
+    return old
+
+
+def surviving_names(old: Manifest | None, new: Manifest) -> tuple[str, ...]:
+    """Names that the user gave to the replaced bundle stay, where the classes are known to be the same."""
+    if old is None or old.names in (new.names, old.source_names, numbered_names(len(old.names))):
+        return new.names
+    same_classes = old.source_sha256 == new.source_sha256 or (new.source_names and old.source_names == new.source_names)
+    if same_classes and len(old.names) == len(new.names):
+        say("Keeping the class names of the bundle that is replaced; --names sets others")
+        return old.names
+    say(f"The bundle that is replaced may have other classes, so its names are not kept: {', '.join(old.names)}")
+    return new.names
 
 
 def check_destination(output: Path) -> None:
     """Fail now, not after minutes of calibration."""
     native_path(output)
-    replacing = replaceable_files(output)
+    replacing = existing_bundle(output)
     home = output.resolve().parent if replacing else output.resolve()
     home = next(folder for folder in (home, *home.parents) if folder.exists())
     if not (home.is_dir() and os.access(home, os.W_OK)):
@@ -51,7 +75,8 @@ def check_destination(output: Path) -> None:
 def publish(bundle: Path, output: Path) -> None:
     """An existing bundle stays whole until the new one is complete, and files that the user added to it are kept."""
     output = output.resolve()
-    outdated = replaceable_files(output)
+    old = existing_bundle(output)
+    outdated = {MANIFEST_NAME, *old.files} if old else set()
     extras = [path for path in output.iterdir() if path.name not in outdated] if outdated else []
     if clash := next((path for path in extras if (bundle / path.name).exists()), None):
         raise EdgeError(clash, "the new bundle needs this name, and the file is not the old bundle's", "Move it away.")

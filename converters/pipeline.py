@@ -11,7 +11,8 @@ import numpy as np
 
 from edge_sdk.converters.api import Request
 from edge_sdk.converters.box_branches import write_staged
-from edge_sdk.converters.destination import publish, seal
+from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
+from edge_sdk.converters.identity import source_digest
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.names import class_names
 from edge_sdk.converters.probes import probe_image
@@ -39,6 +40,8 @@ def run(request: Request) -> None:
     sample = sample_images(request.calib) if request.calib else None
     say(f"Loading {request.source_name}")
     source = load_source(request.model, request.code, request.nms_free)
+    digest = source_digest(request.model)
+    bundle_to_replace(request.output, digest, request.output_was_chosen)
     if request.pixels:
         source = replace(source, pixel_format=PIXEL_FORMATS[request.pixels])
     say("Exporting and optimising the graph")
@@ -54,12 +57,7 @@ def run(request: Request) -> None:
     bench = choose_focus_form(folded, request.focus)
     outcome = plan_precision(bench, request.precision, sample, request.max_drop)
     plan = outcome.plan
-    if request.precision == "int8" and not plan.convs:
-        notes.append(f"No layer could go to int8 within --max-drop {request.max_drop:g}, so the bundle is fp16.")
-    if plan.pinned:
-        notes.append(
-            f"{len(plan.pinned)} layers would overflow FP16 and stay in FP32. Run it without FP16 on a GPU or NPU."
-        )
+    notes += outcome.notes
 
     say("Writing and verifying the bundle")
     with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
@@ -74,12 +72,20 @@ def run(request: Request) -> None:
         )
         stem = write_gpu_stem(folded, job, manifest.network)
         notes += target.finish(job)
-        seal(
-            folder,
-            msgspec.structs.replace(
-                manifest, stem=stem, tools=_versions(), notes=tuple(notes), verification=verification
-            ),
+        manifest = msgspec.structs.replace(
+            manifest,
+            source_sha256=digest,
+            source_names=source.names,
+            stem=stem,
+            tools=_versions(),
+            assumptions=source.assumptions,
+            notes=tuple(notes),
+            verification=verification,
         )
+        old = bundle_to_replace(request.output, digest, request.output_was_chosen)  # it may be new since the start
+        if request.names is None:
+            manifest = msgspec.structs.replace(manifest, names=surviving_names(old, manifest))
+        seal(folder, manifest)
         publish(folder, request.output)
 
 

@@ -49,6 +49,7 @@ class Source:
     export: Callable[[int, int], Graph]  # for a height and width; it ends at the head's logits
     run: Callable[[np.ndarray], Tensors]  # the untouched model on a batch, with the same outputs as the graph
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
+    assumptions: tuple[str, ...] = ()  # a sentence for each point that the file left open, with the evidence
 
 
 def require_numbers(outputs: Tensors, find_place: Callable[[], object]) -> None:

@@ -23,16 +23,34 @@ class Bundle:
 
     @property
     def size_bytes(self) -> int:
-        """The size of the files that the engine loads."""
+        """The size of the whole network's files."""
         return sum((self.path / name).stat().st_size for name in self.manifest.network.files)
+
+    @property
+    def folder_bytes(self) -> int:
+        """What has to be copied to a device."""
+        return sum((self.path / name).stat().st_size for name in (MANIFEST_NAME, *self.manifest.files))
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def open_bundle(path: str | os.PathLike[str]) -> Bundle:
     folder = Path(path)
+    if folder.is_file() and folder.name == MANIFEST_NAME:
+        raise EdgeError(
+            folder, "this is only the manifest, and a bundle is its folder", f"Give {folder.absolute().parent}."
+        )
+    if folder.is_file():
+        # A PyTorch checkpoint is a ZIP archive too, so the suffix decides.
+        if folder.suffix.lower() == ".zip":
+            raise EdgeError(folder, "this is a ZIP archive, and a bundle is a folder", "Unzip it first.")
+        raise EdgeError(folder, "this is a file, and a bundle is a folder", "Give the folder that edge-convert wrote.")
     if not (folder / MANIFEST_NAME).is_file():
         cause = f"this is not a bundle: it has no {MANIFEST_NAME}" if folder.exists() else "there is no such folder"
         raise EdgeError(folder, cause, "Give the folder that edge-convert wrote.")

@@ -128,6 +128,8 @@ class Verification(Struct, frozen=True):
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT_VERSION
     source: str
+    source_sha256: str | None = None  # None in the first release's bundles
+    source_names: tuple[str, ...] = ()  # those that the model carried, which `names` may have been edited from
     target: str
     engine: EngineName
     precision: Precision
@@ -140,6 +142,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: dict[FileName, str] = {}
     digests: dict[str, str] = {}
     tools: dict[str, str] = {}
+    assumptions: tuple[str, ...] = ()  # what the model's file left open, and how each point was settled
     notes: tuple[str, ...] = ()
     verification: Verification | None = None
     layers: tuple[Layer, ...] = ()

@@ -15,14 +15,18 @@ def summarise(bundle: Bundle) -> str:
         else "raw tensors"
     )
     rows = {
-        "Bundle": f"{bundle.path} ({manifest.target}, {manifest.precision}, {bundle.size_bytes / 1e6:.1f} MB)",
+        "Bundle": f"{bundle.path} ({manifest.target}, {manifest.precision}, {_sizes(bundle)})",
         "Model": f"{manifest.source}: input {size}; {result}",
         "In int8": f"{manifest.int8_share:.0%} of the convolution arithmetic",
         **(_verification_rows(manifest, manifest.verification) if manifest.verification else {}),
     }
-    return "\n".join(
-        [*(f"{label:<10}{text}" for label, text in rows.items()), *(f"Note      {note}" for note in manifest.notes)]
-    )
+    remarks = [*(("Assumed", text) for text in manifest.assumptions), *(("Note", text) for text in manifest.notes)]
+    return "\n".join(f"{label:<10}{text}" for label, text in (*rows.items(), *remarks))
+
+
+def _sizes(bundle: Bundle) -> str:
+    folder, network = (f"{size / 1e6:.1f} MB" for size in (bundle.folder_bytes, bundle.size_bytes))
+    return folder if folder == network else f"{folder}, of which the whole network is {network}"
 
 
 def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str]:

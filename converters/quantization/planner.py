@@ -26,6 +26,7 @@ class Outcome:
     plan: Plan
     accuracy: Accuracy | None = None
     agreement: float | None = None
+    notes: tuple[str, ...] = ()
 
 
 def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample | None, max_drop: float) -> Outcome:
@@ -54,7 +55,9 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     total_budget = int8_budget if measured or estimate.tightness > 1 else max_drop * _TOTAL_SHARE
     convs, drop = choose_layers(quantizer.eligible, quantizer.work, loss, quick_loss, int8_budget)
     if not convs:
-        return Outcome(half)
+        return Outcome(
+            half, notes=(f"No layer could go to int8 within --max-drop {max_drop:g}, so the bundle is fp16.",)
+        )
     silus, total = choose_layers(
         quantizer.replaceable_silus, quantizer.work, lambda more: loss([*convs, *more]), quick_loss, total_budget
     )
