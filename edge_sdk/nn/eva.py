@@ -32,6 +32,8 @@ class EVABlock(nn.Module):
     `fusion=False` makes `f = x`, and `refinement=False` makes `w = 1`. `gate` is the learned scalar's first value.
     """
 
+    warming_up = False  # holds the gate for a while, apart from `freeze_gate`, which is the user's own choice
+
     def __init__(
         self,
         c: int,
@@ -61,7 +63,7 @@ class EVABlock(nn.Module):
             with torch.autocast(x.device.type, enabled=False):
                 return self.forward(x.to(self.gate.dtype))
         # Ultralytics turns `requires_grad` back on for every parameter, so a frozen gate is detached instead.
-        gate = self.gate.detach() if self.freeze_gate and self.training else self.gate
+        gate = self.gate.detach() if self.training and (self.freeze_gate or self.warming_up) else self.gate
         features = x if self.fusion is None else self.fusion(x)
         # The gate scales the c weights, not the whole map.
         return x + features * (gate if self.refinement is None else gate * self.refinement(features))

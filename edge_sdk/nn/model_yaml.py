@@ -4,7 +4,6 @@ Ultralytics scales width and depth only for a fixed list of its own classes. So 
 each of ours, and the sizes that it works out for that stand-in are the sizes of our block.
 """
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +14,10 @@ from edge_sdk.nn import stems
 from edge_sdk.nn.conv import Conv
 from edge_sdk.nn.eva import C3k2_EVA, EVABlock, EVABottleneck
 from edge_sdk.nn.focus import Focus
+from edge_sdk.nn.row_arguments import as_keywords
 
 Parsed = tuple[nn.Sequential, list[int]]
+_BUILT = "edge_sdk_built"
 
 BLOCKS: dict[str, type[nn.Module]] = {
     block.__name__: block
@@ -38,16 +39,16 @@ BLOCKS: dict[str, type[nn.Module]] = {
 
 def parse_model(stock_parser: Callable[..., Parsed], d: dict[str, Any], ch: int, verbose: bool = True) -> Parsed:
     """Ultralytics' `parse_model`, with its argument names, for YAMLs with or without our blocks."""
-    rows = d["backbone"] + d["head"]
-    if not any(name in BLOCKS for _, _, name, _ in rows):
+    if not _names_our_blocks(d):
         return stock_parser(d, ch, verbose)
+    rows = d["backbone"] + d["head"]
     stand_ins = [_stand_in(index, row) for index, row in enumerate(rows)]
     layers, saved = stock_parser({**d, "backbone": stand_ins, "head": []}, ch, False)
     for index, (source, _, name, arguments) in enumerate(rows):
         if name not in BLOCKS:
             continue
         try:
-            layer = _build(BLOCKS[name], layers[index], arguments)
+            layer = _build(BLOCKS[name], layers[index], arguments[1:], _BUILT in d)
         except EdgeError as error:
             raise EdgeError(_place(index, name), error.cause, error.next_step) from error
         size = sum(parameter.numel() for parameter in layer.parameters())
@@ -56,6 +57,15 @@ def parse_model(stock_parser: Callable[..., Parsed], d: dict[str, Any], ch: int,
     if verbose:
         _log(layers)
     return layers, saved
+
+
+def mark_as_built(d: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's YAML, whose rows are taken as they stand, however doubtful."""
+    return {**d, _BUILT: True} if _names_our_blocks(d) else d
+
+
+def _names_our_blocks(d: dict[str, Any]) -> bool:
+    return any(name in BLOCKS for _, _, name, _ in [*d.get("backbone", ()), *d.get("head", ())])
 
 
 def _stand_in(index: int, row: list[Any]) -> list[Any]:
@@ -67,9 +77,9 @@ def _stand_in(index: int, row: list[Any]) -> list[Any]:
     return [source, repeats, "C3k2" if BLOCKS[name] is C3k2_EVA else "Conv", arguments[:1]]
 
 
-def _build(block: type[nn.Module], stand_in: Any, arguments: list[Any]) -> nn.Module:
+def _build(block: type[nn.Module], stand_in: Any, arguments: list[Any], built_before: bool) -> nn.Module:
     if isinstance(stand_in, nn.Sequential):
-        return nn.Sequential(*(_build(block, repeat, arguments) for repeat in stand_in))
+        return nn.Sequential(*(_build(block, repeat, arguments, built_before) for repeat in stand_in))
     first, last = (stand_in.cv1, stand_in.cv2) if block is C3k2_EVA else (stand_in, stand_in)
     sizes = [first.conv.in_channels, last.conv.out_channels]
     if block is C3k2_EVA:
@@ -77,12 +87,7 @@ def _build(block: type[nn.Module], stand_in: Any, arguments: list[Any]) -> nn.Mo
     elif block is EVABlock and (outputs := sizes.pop()) != sizes[0]:
         cause = f"it keeps its {sizes[0]} input channels, but is asked for {outputs}"
         raise EdgeError("EVABlock", cause, "Give it the width of the layer before it.")
-    *positional, keywords = arguments[1:] if isinstance(arguments[-1], dict) else [*arguments[1:], {}]
-    try:
-        layer = block(*sizes, *positional, **keywords)
-    except TypeError as error:
-        names = ", ".join(list(inspect.signature(block).parameters)[len(sizes) :])
-        raise EdgeError(block.__name__, str(error), f"After the channels it takes: {names}.") from error
+    layer = block(*sizes, **as_keywords(block, arguments, built_before))
     if not isinstance(first.act, nn.SiLU):  # the YAML has an `activation`
         for module in layer.modules():
             if isinstance(module, Conv | stems.GroupNormFocus):

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -75,11 +76,54 @@ def test_rows_pass_on_arguments_keywords_repeats_and_the_activation(tasks):
         (["EVABlock", [128]], "keeps its 32 input channels"),
         (["C3k2_EVA", [64, {"dilate": 2}]], "dilate"),
         (["C3k2_EVA", [64, True, 0.5, 0.5, 3]], "3 groups"),
+        (["Focus", [64, 3, 2]], "looks like a Conv's stride.*write {s: 2}"),
+        (["ShuffleFocus", [64, 3, 2]], "looks like a Conv's stride.*write {groups: 2}"),
+        (["SeparableStem", [64, 3, 2]], "looks like a Conv's stride"),
+        (["StrideStem", [64, 6, 2, 2]], "looks like a Conv's stride"),
+        (["StrideStem", [64, 3, 1]], r"no use for \[1\]"),
+        (["C3k2_EVA", [1024, True, 0.5, True]], "`alpha` would be True, and must be a number"),
+        (["C3k2_EVA", [1024, 0.5]], "`shortcut` would be 0.5"),
+        (["EVABottleneck", [64, 3, 2]], "`shortcut` would be 3"),
+        (["EVABlock", [64, 3, 1]], "3 looks like a kernel size"),
+        (["EVABlock", [64, {"gate": True}]], "`gate` would be True"),
+        (["EVABlock", [64, 0.5, {"alpha": 1}]], "given twice"),
     ],
 )
 def test_a_bad_row_is_named(tasks, row, message):
     with pytest.raises(EdgeError, match=rf"layer 1 \({row[0]}\).*{message}"):
         build(tasks, [-1, 1, "Conv", [64]], [-1, 1, *row])
+
+
+def test_doubtful_values_can_be_given_by_name_and_text_is_read_as_meant(tasks):
+    stem, block = build(
+        tasks, [-1, 1, "Focus", [64, 3, {"s": 2}]], [-1, 1, "EVABlock", [64, {"gate": "1e-2", "fusion": "False"}]]
+    )
+    assert stem(torch.rand(1, 3, 16, 16)).shape[2:] == (4, 4)
+    assert (block.gate.item(), block.fusion) == (pytest.approx(0.01), None)
+
+
+def test_a_checkpoint_trained_from_doubtful_rows_is_built_again_as_it_was(tasks):
+    def described(stem, stage):
+        rows = [[-1, 1, "Focus", stem], [-1, 1, "C3k2_EVA", stage]]
+        return {"nc": 1, "backbone": rows, "head": [[[1], 1, "Detect", [1]]]}
+
+    trained = tasks.DetectionModel(described([16, 3, {"s": 2}], [32, True, 0.5, 1.0]), verbose=False)
+    trained.yaml = described([16, 3, 2], [32, True, 0.5, True])  # as the first release took and saved them
+    rebuilt = tasks.DetectionModel(pickle.loads(pickle.dumps(trained)).yaml, verbose=False)
+    rebuilt.load_state_dict(trained.state_dict())
+    assert rebuilt.stride.tolist() == [4]
+
+
+def test_holding_the_gates_for_a_while_leaves_a_frozen_one_frozen(tasks):
+    model = build(
+        tasks, [-1, 1, "Conv", [32]], [-1, 1, "EVABlock", [32, {"freeze_gate": True}]], [-1, 1, "EVABlock", [32]]
+    )
+    learning = []
+    for epoch in range(2):
+        edge_sdk.nn.freeze_gates_for(1)(SimpleNamespace(model=model, epoch=epoch))
+        model(torch.rand(2, 3, 4, 4)).sum().backward()
+        learning.append([block.gate.grad is not None for block in model[1:]])
+    assert learning == [[False, False], [False, True]]
 
 
 def test_the_callbacks_register_the_blocks_in_a_multi_gpu_worker(tasks):
