@@ -1,20 +1,20 @@
 """COCO metrics of a detector on labelled images."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from faster_coco_eval import COCO, COCOeval_faster
 
+from edge_sdk import average_precision as rules
+from edge_sdk.bundle import Bundle
 from edge_sdk.datasets import Dataset, Sample
-from edge_sdk.datasets.names import match_classes
+from edge_sdk.datasets.names import describe_match, match_classes
 from edge_sdk.detections import Detections
 from edge_sdk.detector import Detector
 from edge_sdk.errors import EdgeError
 from edge_sdk.images import read_image
-from edge_sdk.progress import track
+from edge_sdk.progress import say, track
 
 EVALUATION_CONF = 0.001
 OPERATING_CONF = 0.25
@@ -36,10 +36,17 @@ class Scores:
     ap_by_class: dict[str, float]
 
 
+def classes_to_score(bundle: Bundle, dataset: Dataset) -> np.ndarray:
+    """For each class of the bundle, the dataset's number for it, or -1. Refuses a pair that cannot be scored."""
+    if bundle.manifest.head is None:
+        raise EdgeError(bundle.path, "this network is not a detector", "Only detectors have an mAP.")
+    return match_classes(bundle.manifest.names, dataset)
+
+
 def evaluate(detector: Detector, dataset: Dataset) -> Scores:
-    if detector.bundle.manifest.head is None:
-        raise EdgeError(detector.bundle.path, "this network is not a detector", "Only detectors have an mAP.")
-    class_map = match_classes(detector.bundle.manifest.names, dataset)
+    class_map = classes_to_score(detector.bundle, dataset)
+    for remark in (*dataset.remarks, *describe_match(detector.bundle.manifest.names, dataset, class_map)):
+        say(remark)
     sizes = []
 
     def frames() -> Iterator[np.ndarray]:
@@ -49,85 +56,70 @@ def evaluate(detector: Detector, dataset: Dataset) -> Scores:
             yield frame
 
     results = zip(track(dataset.samples, "Evaluating"), detector.stream(frames(), EVALUATION_CONF), strict=True)
-    return score(dataset, [found for _, found in results], sizes, class_map)
+    return _score(dataset, ((sample, found, sizes[n]) for n, (sample, found) in enumerate(results)), class_map)
 
 
 def score(
     dataset: Dataset, detections: Sequence[Detections], sizes: Sequence[tuple[int, ...]], class_map: np.ndarray
 ) -> Scores:
     """`detections` and `sizes` (height, width) follow the order of the dataset's samples."""
-    labels: list[dict[str, Any]] = []
-    predictions = []
-    for image_id, (sample, found, size) in enumerate(zip(dataset.samples, detections, sizes, strict=True)):
-        labels += _labels(image_id, sample, size)
-        found = found[class_map[found.class_id] >= 0]
-        predictions += _records(image_id, found.xyxy, class_map[found.class_id], score=found.confidence)
+    return _score(dataset, zip(dataset.samples, detections, sizes, strict=True), class_map)
 
-    def index(records: list[dict[str, Any]]) -> COCO:
-        return COCO(
-            {
-                "images": [{"id": image_id} for image_id in range(len(sizes))],
-                "categories": [{"id": number, "name": name} for number, name in enumerate(dataset.names)],
-                "annotations": [{**record, "id": number} for number, record in enumerate(records, 1)],
-            }
-        )
 
-    truth = index(labels)
-    curves = _accumulate(truth, index(predictions))["precision"][..., -1]  # IoU, recall, class, size
-    confident = [record for record in predictions if record["score"] > OPERATING_CONF]
-    precision, recall = _operating_point(labels, confident, _accumulate(truth, index(confident), at_half_iou=True))
-    by_class = {name: _mean(curves[:, :, number, 0]) for number, name in enumerate(dataset.names)}
+def _score(
+    dataset: Dataset, images: Iterable[tuple[Sample, Detections, tuple[int, ...]]], class_map: np.ndarray
+) -> Scores:
+    label_counts = np.zeros((len(dataset.names), len(rules.SIZES)), int)
+    judged = []
+    for sample, found, size in images:
+        labels = _in_pixels(sample, *size[:2])
+        np.add.at(label_counts, labels.class_id, labels.counted)
+        found = Detections(found.xyxy, found.confidence, class_map[found.class_id])
+        found = rules.best_of_each_class(found[found.class_id >= 0])
+        judged.append((found.class_id, found.confidence, rules.judge(found, labels)))
+    class_id, confidence, verdicts = map(np.concatenate, zip(*judged, strict=True))
+
+    ap = np.full((*label_counts.shape, len(rules.IOU_THRESHOLDS)), np.nan)  # class, size, threshold
+    precision, recall = np.full((2, len(dataset.names)), np.nan)
+    for number in np.flatnonzero(label_counts[:, 0]):
+        own = np.flatnonzero(class_id == number)
+        own = own[np.argsort(-confidence[own], kind="stable")]
+        ranked = verdicts[own]
+        for band in np.flatnonzero(label_counts[number]):
+            ap[number, band] = [rules.average_precision(at, label_counts[number, band]) for at in ranked[:, band].T]
+        confident = ranked[confidence[own] > OPERATING_CONF, 0, 0]
+        right, wrong = (np.count_nonzero(confident == verdict) for verdict in (rules.RIGHT, rules.WRONG))
+        precision[number] = right / (right + wrong) if right + wrong else np.nan
+        recall[number] = right / label_counts[number, 0]
+
+    by_class = {name: _percent(own[0]) for name, own in zip(_told_apart(dataset.names), ap, strict=True)}
     return Scores(
-        images=len(sizes),
-        map=_mean(curves[..., 0]) or 0.0,
-        map50=_mean(curves[0, ..., 0]) or 0.0,
-        map75=_mean(curves[5, ..., 0]) or 0.0,
-        precision=precision,
-        recall=recall,
-        ap_small=_mean(curves[..., 1]),
-        ap_medium=_mean(curves[..., 2]),
-        ap_large=_mean(curves[..., 3]),
+        images=len(judged),
+        map=_percent(ap[:, 0]) or 0.0,
+        map50=_percent(ap[:, 0, 0]) or 0.0,
+        map75=_percent(ap[:, 0, 5]) or 0.0,
+        precision=_percent(precision) or 0.0,
+        recall=_percent(recall) or 0.0,
+        ap_small=_percent(ap[:, 1]),
+        ap_medium=_percent(ap[:, 2]),
+        ap_large=_percent(ap[:, 3]),
         ap_by_class={name: value for name, value in by_class.items() if value is not None},
     )
 
 
-def _labels(image_id: int, sample: Sample, size: tuple[int, ...]) -> Iterable[dict[str, Any]]:
-    xyxy = sample.xyxy * ([size[1], size[0]] * 2)
-    areas = {} if sample.area is None else {"area": sample.area}
-    return _records(image_id, xyxy, sample.class_id, iscrowd=sample.crowd.astype(int), **areas)
+def _in_pixels(sample: Sample, height: int, width: int) -> rules.Labels:
+    sample.check_size(height, width)
+    xyxy = sample.xyxy * ([width, height] * 2)
+    area = rules.box_area(xyxy) if sample.area is None else sample.area
+    return rules.Labels(xyxy, sample.class_id, sample.crowd, area)
 
 
-def _records(image_id: int, xyxy: np.ndarray, class_id: np.ndarray, **extra: np.ndarray) -> list[dict[str, Any]]:
-    size = xyxy[:, 2:] - xyxy[:, :2]
-    columns = {"bbox": np.hstack([xyxy[:, :2], size]), "area": size.prod(axis=1), "category_id": class_id, **extra}
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [{"image_id": image_id, "iscrowd": 0, **dict(zip(columns, row, strict=True))} for row in rows]
+def _told_apart(names: Sequence[str]) -> list[str]:
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} ({number})" for number, name in enumerate(names)]
 
 
-def _accumulate(truth: COCO, predictions: COCO, at_half_iou: bool = False) -> dict[str, Any]:
-    evaluator = COCOeval_faster(truth, predictions, "bbox", print_function=lambda *_: None, extra_calc=at_half_iou)
-    if at_half_iou:
-        evaluator.params.iouThrs = np.array([0.5])
-    evaluator.evaluate()
-    evaluator.accumulate()
-    return evaluator.eval
-
-
-def _operating_point(
-    labels: list[dict[str, Any]], predictions: list[dict[str, Any]], result: dict[str, Any]
-) -> tuple[float, float]:
-    """Precision and recall, each averaged over the classes for which it exists."""
-    pairs = (pair.split("_") for pair in result.get("matched", ()))
-    label_of = {int(prediction): int(label) for prediction, label in pairs}  # both are numbered from 1
-    hits = defaultdict(list)
-    for number, record in enumerate(predictions, 1):
-        if number not in label_of or not labels[label_of[number] - 1]["iscrowd"]:
-            hits[record["category_id"]].append(number in label_of)
-    recall = result["recall"][0, :, 0, -1]
-    precision = np.array([np.mean(found) for category, found in hits.items() if recall[category] >= 0])
-    return _mean(precision) or 0.0, _mean(recall) or 0.0
-
-
-def _mean(values: np.ndarray) -> float | None:
-    present = values[values >= 0]  # the evaluator marks absent classes and sizes with -1
+def _percent(values: np.ndarray) -> float | None:
+    """The mean of those that exist."""
+    present = values[~np.isnan(values)]
     return float(present.mean()) * 100 if present.size else None

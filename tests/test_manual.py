@@ -49,7 +49,7 @@ def folder(demo_bundle, tmp_path, monkeypatch):
     write_video("clip.mp4", 1, FRAME)
     Path("annotations").mkdir()
     Path("annotations/instances_val2017.json").write_text(
-        '{"images": [{"id": 1, "file_name": "00000.png", "width": 256, "height": 256}],'
+        '{"images": [{"id": 1, "file_name": "00000.png", "width": 192, "height": 256}],'
         '"categories": [{"id": 1, "name": "circle"}],'
         '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [9, 9, 50, 50]}]}'
     )
@@ -125,6 +125,7 @@ def test_the_blocks_page(shared, folder, tmp_path, monkeypatch):
         "blocks.md", student=student, teacher=teacher, images=torch.rand(2, 16, 8, 8), F=torch.nn.functional
     )
     assert scope["loss"].requires_grad
+    shutil.rmtree("best-ncnn")  # it is of another model
     run_commands("blocks.md", monkeypatch)
 
     from ultralytics.nn import tasks

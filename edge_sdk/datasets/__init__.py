@@ -18,5 +18,4 @@ def load_dataset(path: str | os.PathLike[str], images: Path | None = None) -> Da
         return load_coco(file, images)
     if images:
         raise EdgeError("--images", "a data.yaml names its own images", "Leave the option out, or give a COCO file.")
-    config = DataYaml(file)
-    return Dataset(file, config.names, [config.sample(image) for image in config.images("val")])
+    return DataYaml(file).dataset()

@@ -1,9 +1,8 @@
 """COCO's JSON format."""
 
 import sys
-from collections import defaultdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,6 +14,7 @@ from edge_sdk.errors import EdgeError
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Side = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+_BOX_ADVICE = "Write `bbox` as [left, top, width, height], in pixels."
 
 
 class _Image(Struct):
@@ -22,6 +22,10 @@ class _Image(Struct):
     file_name: str
     width: Side
     height: Side
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file_name.replace("\\", "/"))
 
 
 class _Category(Struct):
@@ -43,34 +47,90 @@ class _File(Struct):
     annotations: list[_Annotation]
 
 
+_Entry = TypeVar("_Entry", _Image, _Category)
+
+
 def load_coco(file: Path, images: Path | None) -> Dataset:
     try:
         coco = msgspec.convert(read_json(file), _File, strict=False)  # some tools write numbers as text
     except msgspec.ValidationError as error:
         advice = "It needs `images`, `annotations` with `bbox`, and `categories`."
         raise EdgeError(file, f"this is not a COCO detection file ({error})", advice) from error
-    categories = sorted(coco.categories, key=lambda category: category.id)
+    pictures = _by_id(coco.images, "images", file)
+    categories = sorted(_by_id(coco.categories, "categories", file).values(), key=lambda category: category.id)
     class_of = {category.id: number for number, category in enumerate(categories)}
-    labels = defaultdict(list)
+    labels: dict[str, list[tuple[float, ...]]] = {image_id: [] for image_id in pictures}
     for position, label in enumerate(coco.annotations):
+        place = f"annotations[{position}]"
         if label.category_id not in class_of:
-            cause = f"annotations[{position}] has the category {label.category_id}, which `categories` lacks"
+            cause = f"{place} has the category {label.category_id}, which `categories` lacks"
             raise EdgeError(file, cause, "Add it there.")
+        if str(label.image_id) not in pictures:
+            cause = f"{place} is of the image {label.image_id!r}, which `images` lacks"
+            raise EdgeError(file, cause, "Add it there, or remove its annotations.")
         x, y, width, height = label.bbox
-        extras = (class_of[label.category_id], bool(label.iscrowd), label.area or width * height)
+        if min(width, height) < 0:
+            cause = f"{place} has a negative size ({width:g} by {height:g})"
+            raise EdgeError(file, cause, _BOX_ADVICE)
+        area = label.area if label.area and label.area > 0 else width * height
+        extras = (class_of[label.category_id], bool(label.iscrowd), area)
         labels[str(label.image_id)].append((x, y, x + width, y + height, *extras))
+    _check_box_form(coco.annotations, pictures, file)
 
-    file_names = [image.file_name.replace("\\", "/") for image in coco.images]
-    folder = images or _image_folder(file, file_names[0])
-    samples = []
-    for image, name in zip(coco.images, file_names, strict=True):
-        rows = np.array(labels[str(image.id)], np.float64).reshape(-1, 7)
-        xyxy = rows[:, :4] / ([image.width, image.height] * 2)
-        samples.append(Sample(folder / name, xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6]))
+    folder = images or _image_folder(file, coco.images[0].path)
+    samples = [_sample(folder, image, labels[str(image.id)]) for image in _each_file_once(pictures, labels, file)]
     return Dataset(file, tuple(str(category.name) for category in categories), samples)
 
 
-def _image_folder(file: Path, first_image: str) -> Path:
+def _by_id(entries: list[_Entry], section: str, file: Path) -> dict[str, _Entry]:
+    found: dict[str, _Entry] = {}
+    for position, entry in enumerate(entries):
+        if (first := found.setdefault(str(entry.id), entry)) != entry:
+            cause = f"{section}[{entries.index(first)}] and {section}[{position}] both have the id {entry.id!r}"
+            raise EdgeError(file, cause, "Give each its own id, in `annotations` too.")
+    return found
+
+
+def _each_file_once(
+    pictures: dict[str, _Image], labels: dict[str, list[tuple[float, ...]]], file: Path
+) -> list[_Image]:
+    by_path: dict[Path, _Image] = {}
+    for image_id, image in pictures.items():
+        first = by_path.setdefault(image.path, image)
+        if set(labels[str(first.id)]) != set(labels[image_id]):
+            cause = f"{image.file_name} is listed under the ids {first.id!r} and {image.id!r}, with different labels"
+            raise EdgeError(file, cause, "List it once, or if they are two pictures, put the folder in `file_name`.")
+    return list(by_path.values())
+
+
+def _sample(folder: Path, image: _Image, labels: list[tuple[float, ...]]) -> Sample:
+    rows = np.array(list(dict.fromkeys(labels)), np.float64).reshape(-1, 7)  # a repeated label is one object
+    xyxy = rows[:, :4] / ([image.width, image.height] * 2)
+    size = (image.height, image.width)
+    return Sample(folder / image.path, xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6], size)
+
+
+def _check_box_form(annotations: list[_Annotation], pictures: dict[str, _Image], file: Path) -> None:
+    """A box may pass the picture's edge. But if some do, and all fit when read another way, that way was meant."""
+    if not annotations:
+        return
+    boxes = np.array([label.bbox for label in annotations])
+    sizes = np.array(
+        [(image.width, image.height) for image in (pictures[str(label.image_id)] for label in annotations)]
+    )
+    first, second = boxes[:, :2] / sizes, boxes[:, 2:] / sizes
+    spilling = (first + second > 1.05).any()
+    forms = {
+        "fractions of the picture": boxes.max() <= 1.05,
+        "two corners": spilling and (first < second).all() and (second <= 1.01).all(),
+        "a centre and a size": spilling and (abs(first - 0.5) + second / 2 <= 0.51).all(),
+    }
+    for form, fits in forms.items():
+        if fits:
+            raise EdgeError(file, f"each `bbox` in `annotations` seems to hold {form}", _BOX_ADVICE)
+
+
+def _image_folder(file: Path, first_image: Path) -> Path:
     here = file.absolute().parent
     split = file.stem.rsplit("_", 1)[-1]  # annotations/instances_val2017.json goes with val2017/
     for base in (here, here.parent):

@@ -1,9 +1,13 @@
 """What every format of dataset is read into."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+
+from edge_sdk.errors import EdgeError
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,15 @@ class Sample:
     class_id: np.ndarray
     crowd: np.ndarray  # COCO's regions of many objects, which count neither for nor against
     area: np.ndarray | None = None  # COCO's mask areas in pixels; else the boxes' are used
+    labelled_size: tuple[float, float] | None = None  # the height and width that COCO lists
+
+    def check_size(self, height: int, width: int) -> None:
+        """Labels fit a scaled copy of their picture, but not a turned or cropped one."""
+        listed_height, listed_width = self.labelled_size or (height, width)
+        if len(self.xyxy) and abs(listed_width / listed_height * height - width) > 1 + 0.02 * width:
+            cause = f"upright it is {width}x{height}, but its labels are for {listed_width:g}x{listed_height:g}"
+            advice = "Correct `width` and `height`. If the labels ignore its EXIF rotation, remove that from the file."
+            raise EdgeError(self.image, cause, advice)
 
 
 @dataclass(frozen=True)
@@ -20,7 +33,20 @@ class Dataset:
     path: Path
     names: tuple[str, ...]
     samples: list[Sample]
+    remarks: tuple[str, ...] = ()  # oddities that do not stop it from being scored
+
+    @cached_property
+    def labelled_classes(self) -> set[int]:
+        return {number for sample in self.samples for number in sample.class_id[~sample.crowd].tolist()}
 
     @property
     def has_labels(self) -> bool:
-        return any(len(sample.class_id) for sample in self.samples)
+        return bool(self.labelled_classes)
+
+    def digest(self) -> str:
+        """Tells datasets apart wherever they lie, since most are called data.yaml."""
+        digest = hashlib.sha256(repr(self.names).encode())
+        for sample in self.samples:
+            labels = (column.tolist() for column in (sample.xyxy, sample.class_id, sample.crowd))
+            digest.update(repr((sample.image.stat().st_size, *labels)).encode())
+        return digest.hexdigest()

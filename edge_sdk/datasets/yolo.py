@@ -2,13 +2,16 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 
+from edge_sdk.datasets.label_files import LabelFiles
 from edge_sdk.datasets.names import names_in_order, numbered_names
-from edge_sdk.datasets.samples import Sample
+from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.text_files import read_text
 from edge_sdk.errors import EdgeError
 from edge_sdk.images import find_images
@@ -16,12 +19,22 @@ from edge_sdk.images import find_images
 YAML_SUFFIXES = (".yaml", ".yml")
 
 
+class _Loader(yaml.BaseLoader):
+    """Every value stays text, so that classes called "no", "on" or "010" keep their names."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:
+            if self.construct_object(value, deep) != mapping[key.value]:  # PyYAML lets the last one win
+                raise yaml.YAMLError(f"`{key.value}` on line {key.start_mark.line + 1} is given again, differently")
+        return mapping
+
+
 class DataYaml:
     def __init__(self, file: Path) -> None:
         self.file = file
         try:
-            # Every value stays text, so that classes called "no", "on" or "010" keep their names.
-            self._config = yaml.load(read_text(file), yaml.BaseLoader)
+            self._config = yaml.load(read_text(file), _Loader)
         except (yaml.YAMLError, RecursionError) as error:
             raise EdgeError(file, f"this is not valid YAML ({' '.join(str(error).split())})", "Correct it.") from error
         if not isinstance(self._config, dict):
@@ -47,21 +60,30 @@ class DataYaml:
                 found.append(path)
         if not found:
             raise EdgeError(self.file, f"`{split}` holds no images", "Check its path.")
-        return found
+        return list(dict.fromkeys(found))
+
+    def dataset(self) -> Dataset:
+        """The whole `val` split."""
+        samples = [self.sample(image) for image in self.images("val")]
+        return Dataset(self.file, self.names, samples, self._label_files.review(self.file))
 
     def sample(self, image: Path) -> Sample:
         """An image with no label file is background."""
-        folders = list(image.parent.parts)
-        if "images" in folders:
-            folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
-        places = (Path(*folders, f"{image.stem}.txt"), image.with_suffix(".txt"))
-        file = next((place for place in places if place.is_file()), None)
+        file = self._label_files.find(image)
         rows = parse_labels(read_text(file) if file else "", len(self.names), file, self.has("kpt_shape"))
         return Sample(image, rows[:, 1:], rows[:, 0].astype(np.int64), np.zeros(len(rows), bool))
 
+    @cached_property
+    def _label_files(self) -> LabelFiles:
+        return LabelFiles(self.images("val") if self.has("val") else [])
+
     def _names(self) -> tuple[str, ...]:
         if self.has("names"):
-            return names_in_order(self._config["names"], self.file)
+            names = names_in_order(self._config["names"], self.file)
+            if self.has("nc") and str(self._config["nc"]) != str(len(names)):
+                cause = f"`nc` is {self._config['nc']}, but there are {len(names)} `names`"
+                raise EdgeError(self.file, cause, "List every class, and correct or remove `nc`.")
+            return names
         if not re.fullmatch(r"[1-9][0-9]{0,5}", count := str(self._config.get("nc"))):
             raise EdgeError(self.file, "it has no class names", "List them under `names`, or give their count as `nc`.")
         return numbered_names(int(count))
