@@ -24,10 +24,12 @@ def describe(bundle: Bundle) -> Model:
     accuracy = checked.accuracy if checked else None
     return Model(
         source=manifest.source,
+        source_sha256=manifest.source_sha256,
         target=manifest.target,
         precision=manifest.precision,
         height=manifest.input.height,
         width=manifest.input.width,
+        fixed=manifest.input.fixed,
         size_mb=bundle.size_bytes / 1e6,
         macs=sum(layer.macs for layer in manifest.layers),
         int8_drop=accuracy.drop if accuracy else None,

@@ -49,7 +49,14 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     cost = ""
     if model.int8_drop is not None and model.int8_drop >= 0.05:
         cost = f", and loses {'' if model.int8_drop_measured else 'an estimated '}{model.int8_drop:.1f} mAP points"
-    twins = [other for other in results if other.model.precision != "int8" and _same_network(other.model, model)]
+    alike = [other for other in results if other.model.precision != "int8" and _same_work(other.model, model)]
+    twins = [other for other in alike if model.source_sha256 and other.model.source_sha256 == model.source_sha256]
+    if not twins and (namesake := next((other for other in alike if other.model.source == model.source), None)):
+        if model.source_sha256 and namesake.model.source_sha256:
+            return f"No verdict on int8: {namesake.bundle} is of another {model.source}. Convert one model both ways."
+        return (
+            f"No verdict on int8: it is not recorded that {namesake.bundle} is of the same model. Convert both again."
+        )
     if not twins:
         speedup = model.int8_speedup_at_conversion
         if speedup is None or 1 / speedup < _WORTHWHILE:
@@ -71,7 +78,6 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     return f"int8 shows no clear gain here: {facts}{cost}. A gain could hide in the noise: give a longer --duration."
 
 
-def _same_network(first: Model, second: Model) -> bool:
-    """Many different checkpoints are called best.pt, so their arithmetic must agree too."""
-    alike = all(getattr(first, name) == getattr(second, name) for name in ("source", "target", "height", "width"))
+def _same_work(first: Model, second: Model) -> bool:
+    alike = all(getattr(first, name) == getattr(second, name) for name in ("target", "height", "width", "fixed"))
     return alike and math.isclose(first.macs, second.macs, rel_tol=0.1)

@@ -1,6 +1,7 @@
 """The report as one HTML page that needs no other file."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -50,11 +51,10 @@ def _charts(results: Sequence[Result]) -> list[str]:
         chart("Power over time", _TIME, "W", power),
         chart("Temperature over time", _TIME, "Hottest sensor, °C", heat, y_from_zero=False),
     ]
-    # Scores on different images do not belong on one axis.
-    data = next((result.map_data for result in reversed(results) if result.map is not None), None)
-    if len(results) > 1 and data:
-        scores = lines(lambda result: _against_speed(result, result.map if result.map_data == data else None))
-        charts.append(chart("Speed against accuracy", "p50, ms", "mAP50-95", scores, y_from_zero=False))
+    if len(results) > 1 and (datasets := summary.datasets(results)):
+        for dataset, name in datasets.items():  # scores on different images do not belong on one axis
+            scores = lines(partial(_map_against_speed, dataset))
+            charts.append(chart(f"Speed against accuracy on {name}", "p50, ms", "mAP50-95", scores, y_from_zero=False))
     elif len(results) > 1 and any(result.model.int8_drop is not None for result in results):
         changes = lines(lambda result: _against_speed(result, _int8_change(result)))
         charts.append(chart("Speed against accuracy", "p50, ms", "mAP change from int8", changes, y_from_zero=False))
@@ -73,6 +73,10 @@ def _window_latency(result: Result) -> Points:
 
 def _against_speed(result: Result, accuracy: float | None) -> Points:
     return ([], []) if accuracy is None else ([result.latency.total.p50], [accuracy])
+
+
+def _map_against_speed(dataset: str, result: Result) -> Points:
+    return _against_speed(result, result.map if summary.dataset_of(result) == dataset else None)
 
 
 def _int8_change(result: Result) -> float | None:

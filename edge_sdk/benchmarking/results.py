@@ -26,6 +26,8 @@ class Model(Struct, frozen=True, kw_only=True):
     int8_drop: float | None = None  # mAP50-95 points
     int8_drop_measured: bool = False
     int8_speedup_at_conversion: float | None = None
+    source_sha256: str | None = None
+    fixed: bool | None = None  # whether every frame is padded to the full height and width
 
 
 class Latency(Struct, frozen=True):
@@ -122,6 +124,7 @@ class Result(Struct, kw_only=True):
     versus: Comparison | None = None
     map: float | None = None  # mAP50-95 points on `map_data`
     map_data: str | None = None
+    map_data_digest: str | None = None  # equal for the same images and labels, wherever they lie
     notes: list[str] = field(default_factory=list)
 
 

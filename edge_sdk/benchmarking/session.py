@@ -1,7 +1,8 @@
 """One run of `edge-bench`: it holds what has been measured so far, and saves it as it grows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from edge_sdk.benchmarking import local, storage
@@ -10,11 +11,10 @@ from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.results import Result
 from edge_sdk.bundle import MANIFEST_NAME, open_bundle
-from edge_sdk.datasets import load_dataset
-from edge_sdk.datasets.names import match_classes
+from edge_sdk.datasets import Dataset, load_dataset
 from edge_sdk.detector import load
 from edge_sdk.errors import EdgeError
-from edge_sdk.evaluation import evaluate
+from edge_sdk.evaluation import classes_to_score, evaluate
 from edge_sdk.jetson import Board
 from edge_sdk.paths import native_path
 
@@ -22,11 +22,11 @@ from edge_sdk.paths import native_path
 class Session:
     def __init__(self, paths: Sequence[Path]) -> None:
         """Each path is a bundle, or results that were saved earlier."""
-        paths = [path / storage.JSON_NAME if _holds_only_results(path) else path for path in dict.fromkeys(paths)]
-        self._files = [path for path in paths if path.is_file() and path.suffix == ".json"]
+        paths = [path / storage.JSON_NAME if _holds_only_results(path) else path for path in paths]
+        paths = list(dict.fromkeys(paths))
+        self._files = [path for path in paths if _is_results_file(path)]
         self.bundles = [open_bundle(path) for path in paths if path not in self._files]
-        self.started = False
-        self._earlier = [result for file in self._files for result in storage.read_results(file)]
+        self._earlier: list[Result] = []
         self._measured: list[Result] = []
 
     @property
@@ -40,43 +40,60 @@ class Session:
             raise EdgeError(f"--on {on}", "there is no such place to run", "Give local, android or android:SERIAL.")
         for path in (plan.images, data):
             native_path(Path(path or "."))  # the results must be able to name them
-        detectors = [bundle for bundle in self.bundles if bundle.manifest.head]
-        dataset = None
-        if data:
-            dataset = load_dataset(data)
-            for bundle in detectors:
-                match_classes(bundle.manifest.names, dataset)  # a mismatch must not wait for the end of the run
-        if folder:
-            storage.prepare_folder(folder, self._files)
-        models = {str(bundle.path): describe(bundle) for bundle in self.bundles}
-        recordings: dict[int, Recording] = {}
+        dataset = self._scorable(data) if data else None  # a mismatch must not wait for the end of the run
 
         def save() -> None:
             if folder and self.results:
                 storage.save(self.results, folder)
+
+        with storage.claim_folder(folder, self._files) if folder else nullcontext():
+            # Read only now, so that nothing which another run added in the meantime is written over.
+            self._earlier = [result for file in self._files for result in storage.read_results(file)]
+            if self.bundles:
+                self._time(plan, phone, save)
+            if dataset:
+                # A phone's bundles are scored here, on the CPU.
+                self._score(dataset, Plan() if phone else plan, save)
+            save()
+        finished = {result.bundle for result in self._measured if result.complete}
+        if unfinished := [str(bundle.path) for bundle in self.bundles if str(bundle.path) not in finished]:
+            raise EdgeError(", ".join(unfinished), "the timing ended early", "Run it again.")
+
+    def _scorable(self, data: Path) -> Dataset:
+        if not self.bundles:
+            raise EdgeError("--data", "saved results cannot be scored again", "Give their bundles, or leave it out.")
+        dataset = load_dataset(data)
+        for bundle in self.bundles:
+            classes_to_score(bundle, dataset)
+        return dataset
+
+    def _time(self, plan: Plan, phone: re.Match[str] | None, save: Callable[[], None]) -> None:
+        models = {str(bundle.path): describe(bundle) for bundle in self.bundles}
+        recordings: dict[int, Recording] = {}
 
         def keep(recording: Recording) -> None:
             recordings[id(recording)] = recording
             self._measured = analyse(list(recordings.values()), plan, models)
             save()
 
-        self.started = True
-        if self.bundles and phone:
+        if phone:
             from edge_sdk import android
 
             android.benchmark(self.bundles, plan, keep, phone[1])
-        elif self.bundles:
+        else:
             local.benchmark(self.bundles, plan, keep, Board.detect())
-        if dataset is not None:
-            # A phone's bundles are scored here, on the CPU.
-            options = (None, "cpu", None) if phone else (plan.threads, plan.device, plan.stem)
-            for bundle in detectors:
-                score = evaluate(load(bundle.path, *options), dataset).map
-                for result in self._measured:
-                    if result.bundle == str(bundle.path):
-                        result.map, result.map_data = score, str(data)
-                save()
-        save()
+
+    def _score(self, dataset: Dataset, plan: Plan, save: Callable[[], None]) -> None:
+        for bundle in self.bundles:
+            score = evaluate(load(bundle.path, plan.threads, plan.device, plan.stem), dataset).map
+            for result in self._measured:
+                if result.bundle == str(bundle.path):
+                    result.map, result.map_data, result.map_data_digest = score, str(dataset.path), dataset.digest()
+            save()
+
+
+def _is_results_file(path: Path) -> bool:
+    return path.is_file() and path.suffix == ".json" and path.name != MANIFEST_NAME
 
 
 def _holds_only_results(path: Path) -> bool:

@@ -3,10 +3,12 @@
 import csv
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock, Timeout
 
 from edge_sdk.benchmarking.page import render_page
 from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages
@@ -26,15 +28,22 @@ def read_results(file: Path) -> list[Result]:
     return read_versioned(file, Report, FORMAT_VERSION, next_step).results
 
 
-def prepare_folder(folder: Path, included: Sequence[Path]) -> None:
-    """Fail now, not after the run, if saving would fail or would replace results that are not `included`."""
-    extending = (folder / JSON_NAME).resolve() in [file.resolve() for file in included]
-    if not extending and (taken := next((name for name in _NAMES if (folder / name).exists()), None)):
-        next_step = f"Choose another folder, or name {folder / JSON_NAME} before the bundles to add to it."
-        raise EdgeError(folder / taken, "saving would replace it", next_step)
+@contextmanager
+def claim_folder(folder: Path, included: Sequence[Path]) -> Iterator[None]:
+    """Keep other runs out. Fail now, not after the run, if saving would fail or replace results not `included`."""
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise EdgeError(folder, "you may not write there", "Choose another folder.")
+    next_step = f"Choose another folder, or name {folder / JSON_NAME} before the bundles to add to it"
+    try:
+        lock = FileLock(folder / ".benchmark.lock").acquire(timeout=0)  # the system frees it however this run ends
+    except Timeout as error:
+        raise EdgeError(folder, "another edge-bench is saving there", f"{next_step} once that has ended.") from error
+    with lock:
+        extending = (folder / JSON_NAME).resolve() in [file.resolve() for file in included]
+        if not extending and (taken := next((name for name in _NAMES if (folder / name).exists()), None)):
+            raise EdgeError(folder / taken, "saving would replace it", f"{next_step}.")
+        yield
 
 
 def save(results: list[Result], folder: Path) -> None:
@@ -66,7 +75,7 @@ def _row(result: Result) -> dict[str, object]:
 
     row = pick(result, ("bundle", "device", "provider", "threads", "date", "complete"))
     row |= pick(result.model, Model.__struct_fields__)
-    row |= pick(result, ("load_ms", "first_frame_ms", "peak_memory_mb", "fps", "map"))
+    row |= pick(result, ("load_ms", "first_frame_ms", "peak_memory_mb", "fps", "map", "map_data", "map_data_digest"))
     row["frames"] = result.latency.total.count
     for stage in Stages.__struct_fields__:
         latency: Latency = getattr(result.latency, stage)

@@ -1,6 +1,7 @@
 """Results in words and cells, for the terminal and the HTML page alike."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import PurePath
 
 from edge_sdk.benchmarking.results import Latency, Ratio, Result
@@ -16,7 +17,17 @@ def labels(results: Sequence[Result]) -> list[str]:
     names = [PurePath(result.bundle).name or result.bundle for result in results]
     if len(set(names)) < len({result.bundle for result in results}):
         names = [result.bundle for result in results]
-    return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+    return _numbered_if_repeated(names)
+
+
+def datasets(results: Sequence[Result]) -> dict[str, str]:
+    """A name for each dataset that was scored on. Different ones may have had the same path."""
+    paths = {dataset: str(result.map_data) for result in results if (dataset := dataset_of(result))}
+    return dict(zip(paths, _numbered_if_repeated(list(paths.values())), strict=True))
+
+
+def dataset_of(result: Result) -> str | None:
+    return result.map_data_digest or result.map_data
 
 
 def overview(results: Sequence[Result]) -> Table:
@@ -25,7 +36,7 @@ def overview(results: Sequence[Result]) -> Table:
         "Model": lambda r: f"{r.model.target} {r.model.precision}, {r.model.size_mb:.1f} MB",
         "Device": lambda r: r.device if len({other.device for other in results}) > 1 else None,
         "Ran on": lambda r: r.provider,
-        "Threads": lambda r: str(r.threads) if r.threads else None,
+        "Threads": lambda r: f"{'' if r.plan.threads else 'up to '}{r.threads}" if r.threads else None,
         "Load, ms": lambda r: _number(r.load_ms),
         "First frame, ms": lambda r: _number(r.first_frame_ms),
         "Frames timed": lambda r: str(r.latency.total.count),
@@ -45,7 +56,7 @@ def overview(results: Sequence[Result]) -> Table:
             None if r.energy else ", ".join(f"{n} {w:.2f}" for n, w in r.rails_w.items() if w >= 0.005)
         ),
         "Hottest, °C": lambda r: _number(max(r.temperature_c.values, default=None), 0),
-        "mAP50-95": lambda r: _number(r.map, 1),
+        **{f"mAP50-95 on {name}": partial(_map_on, dataset) for dataset, name in datasets(results).items()},
         "mAP lost to int8": _int8_drop,
         "Time ratio (95%)": lambda r: _ratio(r.versus.latency) if r.versus else None,
         "Energy ratio (95%)": lambda r: _ratio(r.versus.energy) if r.versus and r.versus.energy else None,
@@ -99,6 +110,10 @@ def notes(results: Sequence[Result]) -> list[str]:
     return [note if len(names) == len(results) else f"{', '.join(names)}: {note}" for note, names in about.items()]
 
 
+def _numbered_if_repeated(names: list[str]) -> list[str]:
+    return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+
+
 def _number(value: float | None, decimals: int | None = None) -> str | None:
     if value is None:
         return None
@@ -111,6 +126,10 @@ def _percentiles(latency: Latency) -> str:
 
 def _ratio(ratio: Ratio) -> str:
     return f"{ratio.value:.3f} " + ("(no interval)" if ratio.low is None else f"({ratio.low:.3f}-{ratio.high:.3f})")
+
+
+def _map_on(dataset: str, result: Result) -> str | None:
+    return _number(result.map, 1) if dataset_of(result) == dataset else None
 
 
 def _int8_drop(result: Result) -> str | None:

@@ -45,7 +45,7 @@ def _bench(arguments: argparse.Namespace) -> None:
     try:
         session.run(plan, arguments.on, arguments.data, arguments.save)
     finally:
-        if session.started and session.results:
+        if session.results:
             _show(session.results, arguments.json)
     if arguments.save:
         say(f"Saved the results, and a page of charts: {arguments.save / 'benchmark.html'}")

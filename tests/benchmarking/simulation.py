@@ -12,7 +12,7 @@ START_S, IDLE_W = 100.0, 3.0
 
 def model(precision="fp16", **changes):
     facts = {"source": "net.pt", "target": "ncnn", "height": 640, "width": 640, "size_mb": 4.0}
-    return Model(precision=precision, **facts | changes)
+    return Model(precision=precision, **facts | {"source_sha256": "1" * 64} | changes)
 
 
 def frames(latencies_ms, fps=None):

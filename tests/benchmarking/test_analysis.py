@@ -89,6 +89,22 @@ def test_int8_verdict(int8_ms, int8_w, verdict):
     assert "loses an estimated 0.8 mAP points" in note
 
 
+@pytest.mark.parametrize(
+    ("int8", "other", "verdict"),
+    [
+        ({}, {"source": "renamed.pt"}, "int8 pays here"),
+        ({}, {"source_sha256": "2" * 64}, "No verdict on int8: other is of another net.pt"),
+        ({}, {"source_sha256": None}, "No verdict on int8: it is not recorded"),
+        ({"source_sha256": None}, {"source_sha256": None}, "No verdict on int8: it is not recorded"),
+        ({"fixed": False}, {"fixed": True}, None),
+    ],
+)
+def test_int8_is_judged_only_against_the_same_model(int8, other, verdict):
+    models = {"int8": model("int8", **int8), "other": model(**other)}
+    notes = results(recording("int8", ms=5), recording("other"), models=models)[0].notes
+    assert [note[: len(verdict or "")] for note in notes] == ([verdict] if verdict else [])
+
+
 @pytest.mark.parametrize(("speedup", "notes"), [(0.9, 1), (1.5, 0)])
 def test_without_a_float_twin_the_conversion_s_timing_speaks(speedup, notes):
     models = {"int8": model("int8", int8_speedup_at_conversion=speedup), "other": model(macs=10**9)}

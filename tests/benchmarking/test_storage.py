@@ -98,3 +98,17 @@ def test_labels_tell_results_apart():
     assert labels("runs/a", "runs/b") == ["a", "b"]
     assert labels("old/a", "new/a") == ["old/a", "new/a"]
     assert labels("runs/a", "runs/a") == ["a (1)", "a (2)"]
+
+
+def test_each_dataset_has_a_row_and_a_chart_of_its_own():
+    found = results(*map(recording, "abcd"))
+    scored = [("data.yaml", "1"), ("data.yaml", "2"), ("moved/data.yaml", "2"), ("released.yaml", None)]
+    for points, (result, data) in enumerate(zip(found, scored, strict=True)):
+        result.map, result.map_data, result.map_data_digest = points, *data
+    assert [row for row in summary.overview(found)[1] if "mAP" in row[0]] == [
+        ["mAP50-95 on data.yaml", "0.0", "-", "-", "-"],
+        ["mAP50-95 on moved/data.yaml", "-", "1.0", "2.0", "-"],
+        ["mAP50-95 on released.yaml", "-", "-", "-", "3.0"],
+    ]
+    assert Page(render_page(found)).text.count("Speed against accuracy") == 3
+    assert [row["map_data"] for row in csv.DictReader(io.StringIO(storage.render_csv(found)))] == [p for p, _ in scored]

@@ -12,7 +12,9 @@ import pytest
 from edge_sdk.benchmarking import local
 from edge_sdk.benchmarking.storage import read_results
 from edge_sdk.commands.bench import main
+from edge_sdk.demo.scenes import write_dataset
 from edge_sdk.jetson import Board
+from tests.benchmarking.simulation import recording
 from tests.conftest import skip_unless_ci
 from tests.jetson import boards
 from tests.jetson.test_power import LINES
@@ -185,3 +187,52 @@ def test_saving_adds_to_earlier_results_only_on_request(demo_bundle, capsys, tmp
     assert "would replace" in capsys.readouterr().err
     bench(capsys, saved, demo_bundle("ncnn"), *QUICK, "--save", tmp_path)
     assert read_results(saved)[:-1] == earlier
+
+
+@pytest.fixture
+def instant(monkeypatch):
+    """Blocks that take no time, for tests of what surrounds them. Returns a list of things to do during one."""
+    meanwhile = []
+
+    def benchmark(bundles, _plan, keep, _board):
+        while meanwhile:
+            meanwhile.pop()()
+        for bundle in bundles:
+            keep(recording(str(bundle.path), seconds=0.1))
+
+    monkeypatch.setattr(local, "benchmark", benchmark)
+    return meanwhile
+
+
+@pytest.mark.parametrize("adding", [False, True])
+def test_a_second_run_into_a_folder_in_use_is_refused(demo_bundle, capsys, tmp_path, instant, adding):
+    out = tmp_path / "out"
+    earlier = bench(capsys, demo_bundle("ncnn"), "--save", out) if adding else []
+    arguments = [*[out] * adding, demo_bundle("ncnn"), *QUICK, "--blocks=1", "--save", out]
+    command = [sys.executable, "-c", ON_BOARD, tmp_path, *arguments]
+    second = []
+    instant.append(lambda: second.append(subprocess.run(command, capture_output=True, text=True, check=False)))
+    bench(capsys, *arguments)
+    assert second[0].returncode == 1 and "another edge-bench is saving there" in second[0].stderr
+    assert len(bench(capsys, out, demo_bundle("ncnn"), "--save", out)) == len(earlier) + 2
+
+
+def test_scores_on_two_datasets_of_one_name_get_two_rows(demo_bundle, capsys, tmp_path, instant, monkeypatch):
+    for count in (2, 3):
+        monkeypatch.chdir(write_dataset(tmp_path / str(count), train=0, val=count).parent)
+        earlier = [str(tmp_path / "out")] * (count == 3)
+        assert main([*earlier, str(demo_bundle("ncnn")), "--data=data.yaml", "--save", str(tmp_path / "out")]) == 0
+    table = capsys.readouterr().out
+    assert "mAP50-95 on data.yaml (1)" in table and "mAP50-95 on data.yaml (2)" in table
+
+
+def test_work_that_is_left_undone_is_a_failure(demo_bundle, scenes, capsys, monkeypatch):
+    def error(*arguments):
+        assert main(list(map(str, arguments))) == 1
+        return capsys.readouterr().err
+
+    assert "cannot be scored again" in error(Path(__file__).parents[1] / "benchmarking/format-1.json", "--data", scenes)
+    assert "only the manifest" in error(demo_bundle("ncnn") / "manifest.json")
+    cut_short = recording(str(demo_bundle("ncnn")), seconds=0.1, complete=False)
+    monkeypatch.setattr(local, "benchmark", lambda _bundles, _plan, keep, _board: keep(cut_short))
+    assert "ended early" in error(demo_bundle("ncnn"))
