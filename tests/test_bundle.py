@@ -1,7 +1,8 @@
 import json
 import random
 import shutil
-from contextlib import suppress
+from collections import Counter
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.detections import Detections, agreement
+from tests.mangling import with_a_mangled_value
 from tests.user_files import edit_manifest
 
 
@@ -49,29 +51,39 @@ def test_class_names_may_be_edited(bundle):
 
 
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
-def test_a_mangled_manifest_works_or_is_refused(target, demo_bundle, tmp_path):
+def test_a_mangled_manifest_is_refused_or_changes_no_detection(target, demo_bundle, tmp_path):
     bundle = shutil.copytree(demo_bundle(target), tmp_path / "bundle")
     original = {**json.loads((bundle / "manifest.json").read_text()), "layers": []}
-    chance, image = random.Random(0), make_scene(0).image
-    values = [None, 0, 1, 3, 64, -1, 10**12, 0.5, True, "", "box8", "model.bin", "nhwc", "nchw", "litert", [], {}, [1]]
+    chance, image = random.Random(0), make_scene(0, (120, 256)).image  # it needs padding
+    expected = edge_sdk.load(bundle, threads=1)(image)
+    outcomes = Counter()
     for _ in range(150):
-        manifest = json.loads(json.dumps(original))
-        parent, key = manifest, chance.choice(["input", "head", "network", "network", "engine", "files", "names"])
-        while isinstance(parent[key], dict | list) and parent[key] and chance.random() < 0.9:
-            parent = parent[key]
-            key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
-        parent[key] = chance.choice(values)
-        (bundle / "manifest.json").write_text(json.dumps(manifest))
-        with suppress(EdgeError):
-            found = edge_sdk.load(bundle, threads=1)(image)
-            assert isinstance(found, list) or np.isfinite(found.xyxy).all()
+        field = chance.choice([*original, *["input", "head", "network"] * 8])
+        (bundle / "manifest.json").write_text(json.dumps(with_a_mangled_value(original, field, chance)))
+        try:
+            detector = edge_sdk.load(bundle, threads=1)
+        except EdgeError as error:
+            assert error.place.endswith("manifest.json")
+            outcomes["refused"] += 1
+            continue
+        found = detector(image)
+        assert all(map(np.array_equal, astuple(found), astuple(expected))), field
+        assert len(detector.names) == len(original["names"])
+        outcomes["ran"] += 1
+    assert len(expected) and min(outcomes["refused"], outcomes["ran"]) > 5
 
 
 @pytest.mark.parametrize(
     "stored", sorted((Path(__file__).parent / "stored_bundles").iterdir()), ids=lambda path: path.name
 )
-def test_bundles_of_every_released_format_still_run(stored):
-    expected = json.loads((stored / "expected.json").read_text())
+def test_bundles_of_every_released_format_detect_what_their_release_did(stored):
+    best, every = (json.loads((stored / name).read_text()) for name in ("expected.json", "detections.json"))
     found = edge_sdk.load(stored)(np.random.RandomState(0).randint(0, 256, (48, 64, 3), np.uint8))
-    best = Detections(np.array(expected["xyxy"]), np.ones(1), np.array(expected["class_id"]))
-    assert agreement(best, found, 0.9).all()
+    assert agreement(Detections(np.array(best["xyxy"]), np.ones(1), np.array(best["class_id"])), found[:2], 0.9).all()
+
+    nearest = np.abs(np.array(every["xyxy"])[:, None] - found.xyxy).sum(axis=2).argmin(axis=1)
+    assert sorted(nearest) == list(range(len(found)))  # none is missing, and none is added
+    # They are int8, which processors round differently: by a step or so, which can turn a tie between classes.
+    assert found.xyxy[nearest] == pytest.approx(np.array(every["xyxy"]), abs=0.3)
+    assert found.confidence[nearest] == pytest.approx(every["confidence"], abs=0.01)
+    assert np.mean(found.class_id[nearest] == every["class_id"]) > 0.95

@@ -15,6 +15,7 @@ from edge_sdk.nn import C3k2_EVA, EVABlock, EVABottleneck
 from tests.nn import user_blocks
 
 FP32_ERROR = 1e-3  # summation order gives about 1e-5; a wrong slice order or a lost gate gives 1e-1
+USERS_FRAME = make_scene(50, (96, 128)).image  # it needs neither scaling nor padding
 
 
 class EveryStem(nn.ModuleList):
@@ -43,6 +44,19 @@ def users_checkpoint(tmp_path_factory):
     return checkpoint
 
 
+@pytest.fixture(scope="module")
+def users_output(users_checkpoint):
+    """Every box and its scores, from the checkpoint's own `forward`, with nothing of ours involved."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", user_blocks)
+        model = torch.load(users_checkpoint, weights_only=False)["model"]
+    model.end2end = False
+    with torch.no_grad():
+        rows = model(torch.from_numpy(USERS_FRAME).flip(2).permute(2, 0, 1)[None] / 255)[0][0].T.numpy()
+    centres, sizes, scores = np.split(rows, [2, 4], axis=1)
+    return np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, USERS_FRAME.shape[1::-1] * 2), scores
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_block_matches_pytorch_at_a_size_that_it_was_not_exported_at(detector_of_every_block, target, tmp_path):
     bundle = edge_sdk.convert(detector_of_every_block, target, output=tmp_path, precision="fp32", imgsz=160)
@@ -57,9 +71,14 @@ def test_every_block_matches_pytorch_at_a_size_that_it_was_not_exported_at(detec
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_users_own_attention_blocks_convert_with_their_script(users_checkpoint, target, tmp_path):
+def test_a_users_own_attention_blocks_detect_what_their_model_does(users_checkpoint, users_output, target, tmp_path):
     bundle = edge_sdk.convert(users_checkpoint, target, output=tmp_path, precision="fp32", code=user_blocks.__file__)
-    manifest = edge_sdk.load(bundle, threads=1).bundle.manifest
-    assert max(check.error for check in manifest.verification.checks) < FP32_ERROR
-    attended = {int(layer.module.split(".")[1]) for layer in manifest.layers if ".attention" in layer.module}
-    assert attended == {2, 4, 6, 8, 13}
+    detector = edge_sdk.load(bundle, threads=1)
+    found = detector(USERS_FRAME, conf=1e-9, iou=1, max_det=1000)
+    xyxy, scores = users_output
+    nearest = np.abs(xyxy[:, None] - found.xyxy).sum(axis=2).argmin(axis=1)
+    assert sorted(nearest) == list(range(len(found)))
+    assert found.xyxy[nearest] == pytest.approx(xyxy, abs=0.01)  # pixels
+    assert found.confidence[nearest] == pytest.approx(scores.max(axis=1), rel=FP32_ERROR)
+    layers = detector.bundle.manifest.layers
+    assert {int(layer.module.split(".")[1]) for layer in layers if ".attention" in layer.module} == {2, 4, 6, 8, 13}
