@@ -13,14 +13,16 @@ import numpy as np
 from edge_sdk.bundle import Bundle, open_bundle
 from edge_sdk.decoding import Tensors, decode
 from edge_sdk.detections import Detections
-from edge_sdk.errors import EdgeError
+from edge_sdk.errors import EdgeError, refuse_address
 from edge_sdk.images import ImageLike, as_bgr
 from edge_sdk.lanes import Lanes
 from edge_sdk.letterbox import Geometry, letterbox
+from edge_sdk.loans import Loan
 from edge_sdk.opener import EngineOpener
 from edge_sdk.prefetch import prefetch
 from edge_sdk.runtimes import Engine
 from edge_sdk.staged import StagedEngine
+from edge_sdk.video import Video
 
 _FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
 
@@ -58,8 +60,17 @@ class Detector:
         On a CPU, several frames run at once. `low_latency`, or a live `Video`, keeps all cores on one frame.
         """
         if _is_one_image(frames):
-            raise EdgeError("stream", "it takes frames, not one path or image", "Give a list or a generator of images.")
+            next_step = "Give a list or a generator of images, or an edge_sdk.video.Video."
+            raise EdgeError("stream", "it takes frames, not one path or image", next_step)
         lanes = None if low_latency or getattr(frames, "live", False) else self._lanes
+        loan = Loan(direct=isinstance(frames, Video))
+        if isinstance(frames, Video):
+            frames.lend(loan)
+        return loan.answer(self._stream(loan.ask(frames), lanes, conf, iou, max_det))
+
+    def _stream(
+        self, frames: Iterable[ImageLike], lanes: Lanes | None, conf: float, iou: float, max_det: int
+    ) -> Generator[Any, None, None]:
         prepared = map(self.preprocess, frames)
 
         def finish(engine: Engine, array: np.ndarray, geometry: Geometry) -> Any:
@@ -119,6 +130,7 @@ def load(
     `stem="opencl"` or `"cuda"` moves preprocessing and the Focus stem to the GPU. A device that is asked for is used or
     refused, never replaced.
     """
+    refuse_address(bundle, device, stem)
     opened = open_bundle(bundle)
     manifest = opened.manifest
     front_end: FrontEnd = partial(letterbox, spec=manifest.input)

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.errors import EdgeError, refuse_address
 from edge_sdk.images import WRITTEN_SUFFIXES, as_bgr, write_image
 
 _STARTS = ((0, 0), (1, 0), (0, 1), (1, 1))  # (row, column), in YOLOv5's and YOLOX's order
@@ -32,6 +32,7 @@ def focus_picture(image: np.ndarray) -> np.ndarray:
 
 
 def save_focus_picture(image: np.ndarray, path: Path) -> None:
+    refuse_address(path)
     picture = focus_picture(image)
     if path.suffix.lower() not in WRITTEN_SUFFIXES | {".ppm"}:
         raise EdgeError(path, "the name does not end in a picture format", "End it with .png, which keeps every pixel.")

@@ -2,13 +2,15 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import cv2
 import numpy as np
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.containers import is_video
+from edge_sdk.errors import EdgeError, is_out_of_memory, refuse_address
 from edge_sdk.paths import find_files
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ WRITTEN_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", 
 IMAGE_SUFFIXES = WRITTEN_SUFFIXES | {".jfif", ".ppm", ".pgm", ".avif", ".jp2", ".mpo", ".heic", ".heif"}
 # AVIF keeps its rotation and mirroring outside EXIF, in boxes that OpenCV ignores.
 _TURNED_AVIF = re.compile(rb"....ftypavi.*\0\0\0\t(irot[\1-\3]|imir)", re.DOTALL)
+_LONGEST_SIDES = {".jpg": 65_500, ".jpeg": 65_500, ".webp": 16_383, ".png": 1_000_000}
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 
@@ -38,12 +41,18 @@ def as_bgr(image: ImageLike) -> np.ndarray:
 
 def read_image(path: Path) -> np.ndarray:
     advice = "Save it again as JPEG or PNG."
+    refuse_address(path)
     try:
+        if is_video(path) and path.exists():
+            next_step = "Give a picture. Videos are for edge-run, and for `stream` through edge_sdk.video.Video."
+            raise EdgeError(path, "this is a video", next_step)
         content = np.fromfile(path, np.uint8)  # `imread` cannot open non-ASCII paths on Windows
         image = cv2.imdecode(content, cv2.IMREAD_COLOR)
     except OSError as error:
         raise EdgeError(path, f"the image cannot be opened ({error.strerror})", "Check the path.") from error
-    except cv2.error as error:
+    except (cv2.error, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise EdgeError(path, "there is not enough memory to decode this image", "Scale it down.") from error
         if "CV_IO_MAX_IMAGE" in str(error):
             raise EdgeError(path, "the image is larger than the limit of 2^30 pixels", "Scale it down.") from error
         image = None
@@ -54,8 +63,18 @@ def read_image(path: Path) -> np.ndarray:
     return image
 
 
+def fits_format(path: Path, image: np.ndarray) -> bool:
+    return max(image.shape[:2]) <= _LONGEST_SIDES.get(path.suffix.lower(), sys.maxsize)
+
+
 def write_image(path: Path, image: np.ndarray) -> None:
-    path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+    if not fits_format(path, image):
+        cause = f"a {path.suffix} file holds at most {_LONGEST_SIDES[path.suffix.lower()]} pixels a side"
+        raise EdgeError(path, cause, "Scale the picture down, or use TIFF.")
+    encoded, content = cv2.imencode(path.suffix, image)
+    if not encoded:
+        raise EdgeError(path, "the picture cannot be encoded", "Check the free memory, or scale it down.")
+    path.write_bytes(content.data)
 
 
 def find_images(folder: Path) -> list[Path]:

@@ -1,9 +1,13 @@
 """Running an iterator ahead of its consumer."""
 
+import os
 import queue
 import threading
+import weakref
 from collections.abc import Generator, Iterable
 from typing import Any, TypeVar
+
+from edge_sdk.errors import EdgeError
 
 Item = TypeVar("Item")
 _END = object()
@@ -26,11 +30,21 @@ def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, Non
         except BaseException as error:
             ready.put((_END, error))
 
+    def stop() -> None:
+        if os.getpid() == process:
+            abandoned.set()
+            wanted.release()
+            if producer is not threading.current_thread():  # garbage may be collected in any thread
+                producer.join(timeout=2)
+
     # A daemon, and a bounded wait for it: a stalled camera must not hang the program's exit.
     producer = threading.Thread(target=produce, name="edge-sdk-prefetch", daemon=True)
+    process = os.getpid()
     producer.start()
+    # Python kills a daemon that comes back from C++ during shutdown, which aborts the process.
+    stop_now_or_at_exit = weakref.finalize(producer, stop)
     try:
-        while True:
+        while os.getpid() == process:
             item, error = ready.get()
             if error:
                 raise error
@@ -38,7 +52,6 @@ def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, Non
                 return
             wanted.release()
             yield item
+        raise EdgeError("stream", "it was started before this process was forked", "Start a new one in this process.")
     finally:
-        abandoned.set()
-        wanted.release()
-        producer.join(timeout=2)
+        stop_now_or_at_exit()

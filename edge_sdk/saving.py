@@ -3,44 +3,25 @@
 from itertools import count
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from edge_sdk.errors import EdgeError
-from edge_sdk.images import WRITTEN_SUFFIXES, write_image
+from edge_sdk.images import WRITTEN_SUFFIXES, fits_format, write_image
 from edge_sdk.paths import native_path
-from edge_sdk.sources import Frame
-
-
-class _VideoFile:
-    def __init__(self, file: Path, fps: float, size: tuple[int, int]) -> None:
-        self.size = size
-        self._file, self._frames = file, 0
-        self._writer = cv2.VideoWriter(native_path(file), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
-        if not self._writer.isOpened():
-            self._fail()
-
-    def write(self, picture: np.ndarray) -> None:
-        self._writer.write(picture)
-        self._frames += 1
-
-    def close(self) -> None:
-        self._writer.release()
-        # OpenCV does not report a failed write, so the file is read back.
-        if cv2.VideoCapture(native_path(self._file), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) < self._frames:
-            self._fail()
-
-    def _fail(self) -> None:
-        self._file.unlink(missing_ok=True)
-        raise EdgeError(
-            self._file, "the video could not be written", "Check the free space, and that OpenCV has FFmpeg."
-        )
+from edge_sdk.progress import say
+from edge_sdk.recording import LONGEST_SIDE, Recording
+from edge_sdk.sources import Frame, Source
 
 
 class Saver:
+    """A video whose frames are too large is reported and counted, and the other sources are still saved."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder or Path()
-        self._video: _VideoFile | None = None
+        self._video: Recording | None = None
+        self._source: Source | None = None
+        self.saved_any = False
+        self.unsaved: set[Source] = set()
 
     def __enter__(self) -> "Saver":
         return self
@@ -49,16 +30,22 @@ class Saver:
         self._close_video()
 
     def write(self, frame: Frame, picture: np.ndarray) -> None:
-        name = frame.source.saved_as
-        if frame.number is None:
-            self._write_picture(name if name.suffix.lower() in WRITTEN_SUFFIXES else name.with_suffix(".jpg"), picture)
-            return
-        size = (picture.shape[1], picture.shape[0])
-        if self._video is None or frame.number == 0 or size != self._video.size:
+        name, size = frame.source.saved_as, (picture.shape[1], picture.shape[0])
+        if self._video and (frame.source is not self._source or size != self._video.size):
             self._close_video()
-            native_path(self._folder / name)  # refuse before the name is claimed
-            self._video = _VideoFile(self._claim(name.with_suffix(".mp4")), frame.fps, size)
-        self._video.write(picture)
+        self._source = frame.source
+        if frame.number is None:
+            name = name if name.suffix.lower() in WRITTEN_SUFFIXES else name.with_suffix(".jpg")
+            self._write_picture(name if fits_format(name, picture) else name.with_suffix(".png"), picture)
+        elif max(size) <= LONGEST_SIDE:
+            if self._video is None:
+                native_path(self._folder / name)  # refuse before the name is claimed
+                self._video = Recording(self._claim(name.with_suffix(".mp4")), frame.fps, size)
+            self._video.write(picture, frame.time_s)
+        elif frame.source not in self.unsaved:
+            self.unsaved.add(frame.source)
+            cause = f"its frames are {size[0]}x{size[1]}, and a saved video has at most {LONGEST_SIDE} pixels a side"
+            say(f"Not saving {EdgeError(frame.source.name, cause, 'Scale it down.')}")
 
     def _write_picture(self, name: Path, picture: np.ndarray) -> None:
         file = self._claim(name)
@@ -74,6 +61,7 @@ class Saver:
         numbered = (file if number == 1 else file.with_stem(f"{file.stem}-{number}") for number in count(1))
         free = next(path for path in numbered if not (path.exists() or path.is_symlink()))
         free.touch(exist_ok=False)
+        self.saved_any = True
         return free
 
     def _close_video(self) -> None:

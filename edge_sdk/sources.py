@@ -1,34 +1,32 @@
 """The frames of what a user names on the command line: pictures, folders, videos and cameras."""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from edge_sdk.capture import is_live, no_such_source
+from edge_sdk.containers import VIDEO_SUFFIXES, is_video
 from edge_sdk.errors import EdgeError
 from edge_sdk.images import IMAGE_SUFFIXES, read_image
 from edge_sdk.paths import find_files
 from edge_sdk.progress import say
-from edge_sdk.video import Video, is_live, without_credentials
-
-VIDEO_SUFFIXES = frozenset({
-    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".asf", ".flv", ".3gp", ".ogv",
-    ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg",
-})  # fmt: skip
-# A header's count of frames can be an estimate, or include those that an editor trimmed off.
-_SHARE_OF_LISTED_FRAMES = 0.9
+from edge_sdk.redaction import redact
+from edge_sdk.video import Video
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    location: Path | str  # text for a live source
+    location: Path | str = field(repr=False)  # text for a live source, which may hold a password
     saved_as: Path  # relative to the folder of results
 
-    @property
+    @cached_property
     def name(self) -> str:
-        return str(self.location) if isinstance(self.location, Path) else without_credentials(self.location)
+        return str(self.location) if isinstance(self.location, Path) else redact(self.location)
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class Frame:
     source: Source
     image: np.ndarray
     number: int | None = None  # None for a picture
+    time_s: float = 0.0
     fps: float = 0.0
 
 
@@ -65,10 +64,10 @@ def _expand(argument: str, skip: Path | None) -> list[Source]:
     if is_live(argument):
         return [Source(argument, Path("camera"))]
     path = Path(argument)
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 (Path raises on a long address)
         return [Source(path, Path(path.name))]
-    if not path.is_dir():
-        raise EdgeError(path, "there is no such file or folder", "Check the path.")
+    if not os.path.isdir(path):  # noqa: PTH112
+        raise no_such_source(argument)
     files = find_files(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     if skip and path.resolve() in skip.resolve().parents:  # an earlier run's results are not sources
         results = path / skip.resolve().relative_to(path.resolve())
@@ -79,12 +78,9 @@ def _expand(argument: str, skip: Path | None) -> list[Source]:
 
 
 def _frames(source: Source) -> Iterator[Frame]:
-    if isinstance(source.location, Path) and source.location.suffix.lower() not in VIDEO_SUFFIXES:
+    if isinstance(source.location, Path) and not is_video(source.location):
         yield Frame(source, read_image(source.location))
         return
     with Video(source.location) as video:
-        count = 0
-        for count, image in enumerate(video, 1):
-            yield Frame(source, image, count - 1, video.fps)
-        if video.frame_count and count < _SHARE_OF_LISTED_FRAMES * video.frame_count:
-            say(f"{source.name} ended after {count} of the {video.frame_count} frames it lists. It may be cut short.")
+        for frame in video.timed_frames():
+            yield Frame(source, frame.image, frame.number, frame.time_s, video.fps)

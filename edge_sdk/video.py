@@ -1,67 +1,63 @@
 """Frames from a video file, a camera, a network stream or a GStreamer pipeline."""
 
+import ctypes
 import os
 import re
 import threading
+import weakref
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from edge_sdk.capture import BGR_SINK, Capture
+from edge_sdk.containers import ends_blank, has_hole, is_cut_short
 from edge_sdk.errors import EdgeError
-from edge_sdk.paths import native_path
+from edge_sdk.loans import Loan, current_loan
+from edge_sdk.newest import Newest
+from edge_sdk.redaction import redact
 
-_CAMERA = re.compile(r"\d{1,4}|/dev/video\d+|/dev/v4l/.+", re.ASCII)
-_STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
-_URL = re.compile(r"[A-Za-z][\w+.-]*://")
-_PIPELINE = re.compile(r"!\s*appsink\b|\s!\s")
-_BGR_SINK = "! videoconvert ! video/x-raw,format=BGR ! appsink"
-_DEFAULT_FPS = 30.0
-_TIMEOUT_S = 15
+_FINITE_PIPELINE = re.compile(r"(filesrc|num-buffers|file://).*!", re.DOTALL)
+# Over a network, only the listed length tells of a cut, and it may be an estimate.
+_SHARE_OF_LISTED_LENGTH = 0.9
 
 
-def is_live(source: str) -> bool:
-    """Whether this names a camera, a stream or a pipeline. A file or folder of that name comes first."""
-    if os.path.isfile(source) or os.path.isdir(source):  # noqa: PTH112, PTH113 (Path raises on a long pipeline)
-        return False
-    return bool(_CAMERA.fullmatch(source) or _STREAM.match(source) or _PIPELINE.search(source))
-
-
-def without_credentials(source: str) -> str:
-    """A live source's name, fit to show. Cameras also take passwords in the path and query, so only the host stays."""
-    if scheme := _URL.match(source):
-        rest = source[scheme.end() :]
-        # With an @ after the first / or ?, there is no telling a password from a host.
-        host = re.match(r"(?:[^/?#]*@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?([/?#][^@]*)?\Z", rest)
-        return f"{scheme[0]}{host[1]}{host[2] or ''}" if host else f"{scheme[0]}..."
-    if _PIPELINE.search(source):
-        element = re.match(r"\s*([\w-]*)", source)
-        return f"{element[1] if element else ''} ! ..."
-    return source
+@dataclass(frozen=True)
+class TimedFrame:
+    image: np.ndarray
+    number: int  # its place in a file, or among the frames taken from a live source
+    time_s: float
 
 
 class Video:
-    """Iterates over BGR frames: every frame of a file, or the newest of a live source, so that it never lags."""
+    """Iterates over BGR frames: every frame of a file, or the newest of a live source, so that it never lags.
+
+    Each loop or stream goes on where the last stopped. A source that ends too soon, or a file that had damaged frames,
+    raises an error after its last frame.
+    """
 
     def __init__(self, source: str | Path) -> None:
-        self.live = isinstance(source, str) and is_live(source)
-        self.name = without_credentials(str(source))
-        self._capture = _open_live(str(source), self.name) if self.live else _open_file(Path(source), self.name)
-        fps = self._capture.get(cv2.CAP_PROP_FPS)
-        self.fps = fps if 0 < fps <= 1000 else _DEFAULT_FPS  # streams may report 0, or their 90 kHz clock
-        count = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        if count > 0 and self.name.lower().startswith(("http:", "https:")):
-            self.live = False  # a file on a web server: it arrives faster than it plays
-        self.frame_count = int(count) if count > 0 and not self.live else None
+        self.name = redact(str(source))
+        self._capture = capture = Capture(source)
+        self._file = capture.file and capture.file.absolute()
+        # A file on a web server arrives faster than it plays.
+        self.live = not (capture.file or (capture.listed_frames and self.name.lower().startswith(("http:", "https:"))))
+        self.fps = capture.fps
+        self.frame_count = None if self.live else capture.listed_frames
+        self._is_finite = bool(capture.listed_frames or not self.live or _FINITE_PIPELINE.search(str(source)))
 
-        self._changed = threading.Condition()
-        self._newest: np.ndarray | None = None
-        self._ended = False
-        self._closed = False
-        self._reader = threading.Thread(target=self._keep_newest, name="edge-sdk-camera", daemon=True)
-        if self.live:
-            self._reader.start()
+        self._newest = Newest(capture, self.name) if self.live else None
+        self._readings = self._newest or capture.readings()
+        self._lock = threading.RLock()
+        self._loan: Loan | None = None
+        self._returned: deque[TimedFrame] = deque()
+        self._given = self._seen = 0
+        self._last_time_s = 0.0
+        self._process = os.getpid()
+        # This also runs when the video is dropped or the program ends, so it must not refer to `self`.
+        self._release = weakref.finalize(self, _release, capture, self._newest, self._lock, self._process)
 
     def __enter__(self) -> "Video":
         return self
@@ -70,76 +66,92 @@ class Video:
         self.close()
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        take = self._take_newest if self.live else self._take_next
-        frame = take()
-        if frame is None and not self._closed:
-            raise EdgeError(self.name, "it gives no frames", "Check that another program can play it.")
-        while frame is not None:
-            if frame.shape[2:] not in ((3,), (4,)):  # a pipeline's NV12 would pass for a tall gray picture
-                raise EdgeError(self.name, "its frames are not BGR", f"End the pipeline with: {_BGR_SINK}")
-            yield np.ascontiguousarray(frame[..., :3])
-            frame = take()
-        if self.live and _CAMERA.fullmatch(self.name) and not self._closed:
-            raise EdgeError(self.name, "the camera stopped sending frames", "Check its connection.")
+        return (frame.image for frame in self.timed_frames())
+
+    def timed_frames(self) -> Iterator[TimedFrame]:
+        self.lend(current_loan())  # now, so that zip(stream(video), video) fails before its first pair
+        return iter(self._take, None)
+
+    def lend(self, loan: Loan | None) -> None:
+        """Make this stream, or none, the reader, and take back what the last one had read ahead."""
+        with self._own_lock():
+            if loan:
+                loan.check()
+            earlier, self._loan = self._loan, loan
+            if earlier in (None, loan) or not (unused := earlier.recall(self.name)) or self.live:
+                return
+            if not earlier.direct:
+                raise EdgeError(
+                    self.name,
+                    f"a stream read {len(unused)} frames ahead through another iterator, and they would be missed",
+                    "Give `stream` the Video itself, or read each stream to its end before the video is read again.",
+                )
+            self._returned.extendleft(reversed(unused))
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-            if not self.live:
-                self._capture.release()
-        if self.live:
-            self._reader.join(timeout=2)  # a stalled camera must not hang the program's exit
+        self._release()
 
-    def _take_next(self) -> np.ndarray | None:
-        with self._changed:  # `Detector.stream` reads in a thread, and releasing during a read would crash
-            return None if self._closed else self._capture.read()[1]
+    def _own_lock(self) -> "threading.RLock":
+        if self._process != os.getpid():
+            raise EdgeError(self.name, "it was opened before this process was forked", "Open it in this process.")
+        return self._lock
 
-    def _take_newest(self) -> np.ndarray | None:
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._newest is not None or self._ended or self._closed, _TIMEOUT_S):
-                raise EdgeError(self.name, f"no frame came for {_TIMEOUT_S} s", "Check the camera and its connection.")
-            frame, self._newest = self._newest, None
-            return None if self._closed else frame
+    def _take(self) -> TimedFrame | None:
+        with self._own_lock():  # `Detector.stream` reads in a thread, and releasing during a read would crash
+            self.lend(loan := current_loan())
+            if self._capture.stopping:
+                return None
+            frame = self._returned.popleft() if self._returned else self._decode_next()
+            if frame and loan:
+                loan.record(frame)
+            return frame
 
-    def _keep_newest(self) -> None:
-        try:
-            while not self._closed and (frame := self._capture.read()[1]) is not None:
-                with self._changed:
-                    self._newest = frame
-                    self._changed.notify_all()
-        finally:
-            with self._changed:
-                self._ended = True
-                self._changed.notify_all()
-            self._capture.release()
+    def _decode_next(self) -> TimedFrame | None:
+        for reading in self._readings:
+            self._seen = reading.number + 1
+            if (image := reading.decode()) is None:
+                continue
+            if image.shape[2:] not in ((3,), (4,)):  # a pipeline's NV12 would pass for a tall gray picture
+                raise EdgeError(self.name, "its frames are not BGR", f"End the pipeline with: {BGR_SINK}")
+            number = self._given if self.live else reading.number
+            self._given, self._last_time_s = self._given + 1, reading.time_s
+            return TimedFrame(np.ascontiguousarray(image[..., :3]), number, reading.time_s)
+        if not self._capture.stopping:
+            self._check_end()
+        return None
+
+    def _check_end(self) -> None:
+        if not self._given:
+            raise EdgeError(self.name, "it gives no frames", "Check that another program can play it.")
+        if not self._is_finite:
+            raise EdgeError(self.name, "the camera stopped sending frames", "Check it and its connection.")
+        listed = self._capture.listed_frames or 0
+        if self._is_cut_short(listed):
+            of_listed = f" of the {listed}" if listed > self._given else ""
+            cause = f"the video is cut short: it ended after {self._given}{of_listed} frames"
+            raise EdgeError(self.name, cause, "Copy or download it again.")
+        advice = "Copy it again, if there is a better copy."
+        if not self.live and (damaged := self._seen - self._given):
+            raise EdgeError(self.name, f"{damaged} of its {self._seen} frames could not be decoded", advice)
+        if self._file and self._seen < listed and self._file.is_file() and has_hole(self._file):
+            raise EdgeError(self.name, f"a part is damaged, so it gave {self._given} of its {listed} frames", advice)
+
+    def _is_cut_short(self, listed: int) -> bool:
+        if self._file:
+            return self._file.is_file() and (
+                is_cut_short(self._file) or (self._seen < listed and ends_blank(self._file))
+            )
+        last_time_s = self._newest.last_time_s if self._newest else self._last_time_s
+        return max(self._seen, last_time_s * self.fps + 1) < _SHARE_OF_LISTED_LENGTH * listed
 
 
-def _open_file(path: Path, name: str) -> cv2.VideoCapture:
-    if not os.path.isfile(path):  # noqa: PTH113
-        raise EdgeError(name, "there is no such file", "Check the path.")
-    capture = cv2.VideoCapture(native_path(path), cv2.CAP_FFMPEG)
-    if not capture.isOpened():
-        raise EdgeError(name, "the file is damaged or not a video", "Save it again as MP4.")
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # OpenCV 4.11 leaves a phone's upright video on its side
-    return capture
-
-
-def _open_live(source: str, name: str) -> cv2.VideoCapture:
-    if _CAMERA.fullmatch(source):
-        capture = cv2.VideoCapture(int(source)) if source.isdigit() else cv2.VideoCapture(source, cv2.CAP_V4L2)
-        next_step = "Check that the camera is connected, that no other program uses it, and that you may read it."
-    elif _STREAM.match(source):
-        # A stall is reported by the consumer, before the read gives up and looks like the stream's end.
-        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _TIMEOUT_S * 1000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _TIMEOUT_S * 2000]
-        capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, limits)
-        next_step = "Check the address, the user name and the password."
-    elif not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
-        next_step = "Use the system's OpenCV, as jetson/setup.sh does on a Jetson."
-        raise EdgeError(name, "this OpenCV was built without GStreamer", next_step)
+def _release(capture: Capture, newest: Newest | None, lock: "threading.RLock", process: int) -> None:
+    capture.stopping = True
+    if process != os.getpid():
+        # Destroying a forked copy would end the parent's session, and wait for decoding threads that are not here.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(capture))
+    elif newest:
+        newest.close()
     else:
-        capture = cv2.VideoCapture(source, cv2.CAP_GSTREAMER)
-        next_step = f"Try it with gst-launch-1.0, and end it with: {_BGR_SINK}"
-    if not capture.isOpened():
-        raise EdgeError(name, "it cannot be opened", next_step)
-    return capture
+        with lock:
+            capture.release()

@@ -47,9 +47,10 @@ def _run(arguments: argparse.Namespace) -> int:
         raise EdgeError("--save", "this network returns raw tensors, not boxes", "Use --json.")
     reader = FrameReader(arguments.sources, skip=arguments.save)
     results = detector.stream(reader.images(), arguments.conf, arguments.iou, arguments.max_det, reader.live)
+    saver = Saver(arguments.save)
 
     def processed() -> Generator[tuple["Frame", Any], None, None]:
-        with closing(results), Saver(arguments.save) as saver:
+        with closing(results), saver:
             for found in results:
                 frame = reader.pending.popleft()
                 if arguments.save:
@@ -58,9 +59,9 @@ def _run(arguments: argparse.Namespace) -> int:
 
     with closing(processed()) as stream:
         (_print_json if arguments.json else _print_text)(stream, detector.names)
-    if arguments.save:
+    if saver.saved_any:
         say(f"Saved to {arguments.save}")
-    return 1 if reader.failures else 0
+    return 1 if reader.failures or saver.unsaved else 0
 
 
 def _print_text(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]) -> None:

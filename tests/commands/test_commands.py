@@ -23,17 +23,8 @@ from edge_sdk.demo.scenes import make_scene, write_dataset
 from edge_sdk.detections import agreement
 from edge_sdk.images import write_image
 from edge_sdk.video import Video
+from tests.commands.calling import call, script
 from tests.user_files import detections_in, write_video
-
-
-def script(name):
-    return str(Path(sys.executable).with_name(name))
-
-
-def call(command, capsys, *arguments):
-    capsys.readouterr()
-    status = command.main(list(map(str, arguments)))
-    return status, *capsys.readouterr()
 
 
 def allow_ctrl_c():
@@ -177,12 +168,12 @@ def test_a_video_is_saved_whole(demo_bundle, tmp_path, capsys):
         assert (len(list(saved)), saved.fps) == (9, 12)
 
 
-def test_a_video_that_was_cut_short_is_pointed_out(demo_bundle, tmp_path, capsys):
+def test_a_video_that_was_cut_short_is_a_failure(demo_bundle, tmp_path, capsys):
     clip = write_video(tmp_path / "clip.avi", 60)
     assert call(run, capsys, demo_bundle("ncnn"), clip)[2] == ""
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
-    _, out, err = call(run, capsys, demo_bundle("ncnn"), clip)
-    assert f"ended after {len(out.splitlines())} of the 60 frames" in err
+    status, out, err = call(run, capsys, demo_bundle("ncnn"), clip)
+    assert status == 1 and f"ended after {len(out.splitlines())} of the 60 frames" in err
 
 
 def test_every_path_may_be_in_any_script(demo_bundle, tmp_path, capsys):
