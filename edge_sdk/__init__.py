@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_sdk.errors import EdgeError
+from edge_sdk.offline import switch_off_onnxruntime_telemetry
 
 if TYPE_CHECKING:
     from edge_sdk.converters.api import convert
     from edge_sdk.detections import Detections
     from edge_sdk.detector import Detector, load
+
+switch_off_onnxruntime_telemetry()
 
 # In a checkout, which Python prefers to an installed copy when started there, three subpackages lie beside this one.
 if (Path(__file__).parents[1] / "runtimes" / "ncnn_engine.py").is_file():
