@@ -13,6 +13,8 @@ from edge_sdk.runtimes import in_source_layout
 
 ort = require("onnxruntime", "onnx")
 
+_FULL_RANGE_WEIGHTS = "edge_sdk.full_range_weights"  # a key of the model's metadata
+
 
 class OnnxEngine:
     DEVICES = ("cpu", "cuda", "tensorrt")
@@ -27,8 +29,7 @@ class OnnxEngine:
         self._run: Callable[[np.ndarray], Sequence[np.ndarray]]
         if device == "cpu":
             self.provider = "CPUExecutionProvider"
-            next_step = "Upgrade onnxruntime, or convert the model again."
-            session = open_session(folder / network.files[0], options, [self.provider], next_step)
+            session = _open_on_cpu(folder / network.files[0], options, self.provider)
             self._run = lambda batch: session.run(self._names, {network.input: batch})
         else:
             from edge_sdk.runtimes.onnx_gpu import GpuSession
@@ -39,6 +40,17 @@ class OnnxEngine:
     def run(self, array: np.ndarray) -> Tensors:
         arrays = self._run(np.ascontiguousarray(array)[None])
         return {name: in_source_layout(array, self._network) for name, array in zip(self._names, arrays, strict=True)}
+
+
+def _open_on_cpu(file: Path, options: Any, provider: str) -> Any:
+    next_step = "Upgrade onnxruntime, or convert the model again."
+    session = open_session(file, options, [provider], next_step)
+    if session.get_modelmeta().custom_metadata_map.get(_FULL_RANGE_WEIGHTS) != "1":
+        return session
+    # An x86 without VNNI adds pairs of products in 16 bits, where such weights saturate. On it alone, this picks
+    # slower kernels that do not. Only a session can read the metadata for us, hence the second one.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return open_session(file, options, [provider], next_step)
 
 
 def open_session(file: Path, options: Any, providers: Sequence[Any], next_step: str) -> Any:
