@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from edge_sdk.runtimes import Engine
+from edge_sdk.runtimes.forking import PerProcess
 
 _MAX_LANES = 4  # each holds a copy of the model
 
@@ -15,15 +16,20 @@ class Lanes:
     def __init__(self, open_engine: Callable[[int], Engine], threads: int) -> None:
         self.count = max(count for count in range(1, _MAX_LANES + 1) if threads % count == 0)
         self._open = lambda: open_engine(threads // self.count)
-        self._idle: queue.LifoQueue[Engine | None] = queue.LifoQueue()
-        for _ in range(self.count):
-            self._idle.put(None)
+        self._idle = PerProcess(self._unopened)  # a forked child would never get back those that were lent out
 
     @contextmanager
     def borrow(self) -> Iterator[Engine]:
-        engine = self._idle.get()
+        idle = self._idle.get()
+        engine = idle.get()
         try:
             engine = engine or self._open()
             yield engine
         finally:
-            self._idle.put(engine)
+            idle.put(engine)
+
+    def _unopened(self) -> queue.LifoQueue[Engine | None]:
+        idle: queue.LifoQueue[Engine | None] = queue.LifoQueue()
+        for _ in range(self.count):
+            idle.put(None)
+        return idle

@@ -1,7 +1,7 @@
 """Running the box branches only around cells whose class score passes. The detections are the same."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache
 
 import cv2
 import numpy as np
@@ -25,21 +25,17 @@ class StagedEngine:
     ) -> None:
         self._scores = open_network(staged.scores, threads)
         self.provider, self.threads = self._scores.provider, self._scores.threads
-        self._open_whole = lambda: open_network(whole, threads)
+        self._whole = cache(lambda: open_network(whole, threads))  # a cached property's lock could reach a child held
         # Windows are too small to share out, and idle thread pools would spin.
         self._branches = [
             (level, branch, open_network(branch.network, 1))
             for level, branch in zip(head.levels, staged.boxes, strict=True)
         ]
 
-    @cached_property
-    def _whole(self) -> Engine:
-        return self._open_whole()
-
     def run(self, array: np.ndarray, conf: float = 0.0) -> Tensors:
         """Boxes are filled in wherever a score can exceed `conf`."""
         if not LOWEST_SPARSE_CONF <= conf <= 1:
-            return self._whole.run(array)
+            return self._whole().run(array)
         outputs = dict(self._scores.run(array))
         for level, branch, engine in self._branches:
             cells = passing_slots(outputs, level, conf).cell

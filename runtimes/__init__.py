@@ -1,6 +1,5 @@
 """Engines map one array to named arrays. A new engine is one module and one row of `_ENGINES`."""
 
-import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,6 +9,11 @@ import numpy as np
 from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import EngineName, Network
+from edge_sdk.runtimes.contention import threads_that_fit
+from edge_sdk.runtimes.cores import usable_cores
+from edge_sdk.runtimes.forking import claim_gpu, never_free_in_children
+
+__all__ = ["Engine", "engine_class", "in_source_layout", "open_engine", "usable_cores"]
 
 _ENGINES = {
     "ncnn": ("ncnn_engine", "NcnnEngine"),
@@ -44,17 +48,16 @@ def open_engine(
             f"{name} bundles cannot run on it",
             f"Choose {' or '.join(kind.DEVICES)}, or convert the model for another target.",
         )
-    return kind(folder, network, threads or usable_cores(), device)
+    if device != "cpu":
+        claim_gpu(f"device {device!r}")
+    engine = kind(folder, network, threads or threads_that_fit(usable_cores()), device)
+    never_free_in_children(engine)
+    return engine
 
 
 def engine_class(name: EngineName) -> Any:
     module, class_name = _ENGINES[name]
     return getattr(import_module(f"edge_sdk.runtimes.{module}"), class_name)
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, which `taskset` and cpusets make fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_source_layout(array: np.ndarray, network: Network) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError, require
 from edge_sdk.manifest import Network
+from edge_sdk.runtimes.forking import with_working_openmp
 
 
 def _import_ncnn() -> Any:
@@ -53,7 +55,9 @@ class NcnnEngine:
                 options = self._net.opt
                 options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
         self._check(self._net.load_param(param), "read the layers")
-        self._check(self._net.load_model(weights), "read the weights")
+        self._check(with_working_openmp(lambda: self._net.load_model(weights)), "read the weights")
+        if device == "vulkan":
+            self.provider += self._layers_left_on_cpu()
         for pool in self._pools:
             pool.set_size_compare_ratio(0)
 
@@ -64,7 +68,18 @@ class NcnnEngine:
                 self._largest_input = array.size
                 for pool in self._pools:
                     pool.clear()
-            return self._extract(array)
+            return with_working_openmp(lambda: self._extract(array)) if self.threads > 1 else self._extract(array)
+
+    def _layers_left_on_cpu(self) -> str:
+        """Without a word, ncnn gives the CPU each layer that it has no shader for, or even the whole network."""
+        on_gpu = Counter(layer.support_vulkan for layer in self._net.layers() if layer.type not in ("Input", "Split"))
+        if not (self._net.opt.use_vulkan_compute and on_gpu[True]):
+            raise EdgeError(
+                "device 'vulkan'",
+                f"ncnn {ncnn.__version__} would run this bundle on the CPU instead",
+                "For int8, upgrade ncnn or convert with --precision fp16. Otherwise update the driver, or use the CPU.",
+            )
+        return f" + {on_gpu[False]} on ncnn CPU" if on_gpu[False] else ""
 
     def _extract(self, array: np.ndarray) -> Tensors:
         """No Mat outlives this call, so none outlives its pool."""

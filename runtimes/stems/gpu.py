@@ -10,6 +10,7 @@ import numpy as np
 from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.letterbox import Geometry, fit
 from edge_sdk.manifest import Input
+from edge_sdk.runtimes.forking import claim_gpu, never_free_in_children
 from edge_sdk.runtimes.stems.frames import FORMATS, Frame
 from edge_sdk.runtimes.stems.stages import Stage
 
@@ -50,11 +51,14 @@ class GpuStem(ABC):
     driver_errors: tuple[type[Exception], ...]
 
     def __init__(self, spec: Input, stage: Stage) -> None:
+        claim_gpu("the GPU stem")
+        never_free_in_children(self)
         self.spec = spec
         self.stage = stage
         self._lock = threading.Lock()
 
     def __call__(self, frame: np.ndarray | Frame) -> tuple[np.ndarray, Geometry]:
+        claim_gpu(self.provider)
         job = self.plan(frame if isinstance(frame, Frame) else Frame(frame))
         try:
             with self._lock:

@@ -1,14 +1,11 @@
 """What every engine must do, on the project's own trained detector."""
 
 import gc
-import os
 import shutil
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,24 +14,14 @@ import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.detections import agreement
-from tests.conftest import skip_unless_ci
-from tests.graphs import overflowing_model
+from tests.runtimes.support import run_python, same
 
 SIZES = [(256, 256), (180, 320), (400, 190), (1080, 1920)]
-
-
-@pytest.fixture(scope="module", params=["ncnn", "onnx", "tflite"])
-def target(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
 def detector(target, demo_bundle):
     return edge_sdk.load(demo_bundle(target, "int8"), threads=2)
-
-
-def same(first, second):
-    return np.array_equal(first.xyxy, second.xyxy) and np.array_equal(first.confidence, second.confidence)
 
 
 def recall(detector):
@@ -56,8 +43,16 @@ def test_results_have_the_documented_types(detector):
 @pytest.mark.parametrize("size", [(1, 1), (2, 3000), (3000, 2)])
 def test_boxes_stay_inside_tiny_and_thin_frames(detector, size):
     found = detector(np.full((*size, 3), 90, np.uint8), conf=0.0, max_det=20)
-    assert len(found) == 20 or min(size) > 1
+    assert len(found) == 20 and found.confidence.max() < 0.1  # at 0, a blank frame has faint boxes everywhere
     assert (found.xyxy >= 0).all() and (found.xyxy <= size[::-1] * 2).all()
+    assert (found.xyxy[:, 2:] >= found.xyxy[:, :2]).all()
+
+
+@pytest.mark.parametrize("size", [(400, 2400), (2400, 400)])
+def test_objects_in_a_thin_frame_are_found_where_they_are(detector, size):
+    scenes = [make_scene(seed, size, object_size=(0.1, 0.16)) for seed in range(4)]
+    found = np.concatenate([agreement(scene.truth, detector(scene.image), 0.5) for scene in scenes])
+    assert len(found) >= 4 and found.mean() >= 0.9
 
 
 def test_strided_and_read_only_arrays_give_the_same_result(detector):
@@ -151,11 +146,6 @@ def test_a_device_that_the_engine_lacks_is_refused(target, demo_bundle):
         edge_sdk.load(demo_bundle(target), device="cuda" if target == "ncnn" else "vulkan")
 
 
-def run_python(code, *arguments, **environment):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment})
-
-
 def test_the_runtime_imports_no_converter(target, demo_bundle):
     code = "import sys, numpy, edge_sdk; edge_sdk.load(sys.argv[1])(numpy.zeros((9, 9, 3), 'u1')); print(*sys.modules)"
     modules = set(run_python(code, demo_bundle(target)).stdout.split())
@@ -169,40 +159,3 @@ def test_a_missing_engine_names_its_extra(target, demo_bundle):
     result = run_python(code, demo_bundle(target), "picture.jpg")
     assert result.returncode == 1
     assert f'pip install ".[{target}]"' in result.stderr and "Traceback" not in result.stderr
-
-
-@pytest.fixture
-def driver():
-    driver = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), None)
-    if driver is None:
-        skip_unless_ci("needs Mesa's software Vulkan driver (mesa-vulkan-drivers)")
-    return driver
-
-
-def test_vulkan_is_right_on_a_model_that_overflows_fp16(driver, tmp_path):
-    code = (
-        "import sys, numpy, edge_sdk; image = numpy.random.RandomState(0).randint(0, 256, (32, 32, 3), 'u1')\n"
-        "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device)(image)[0] for device in ('cpu', 'vulkan'))\n"
-        "print(abs(cpu - gpu).max() / abs(cpu).max())"
-    )
-    bundle = edge_sdk.convert(overflowing_model(), output=tmp_path, imgsz=32)
-    assert float(run_python(code, bundle, VK_ICD_FILENAMES=str(driver)).stdout) < 0.01
-
-
-@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
-def test_vulkan_runs_ncnn_bundles(precision, demo_bundle, driver):
-    code = (
-        "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene; from edge_sdk.detections import agreement\n"
-        "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device) for device in ('cpu', 'vulkan'))\n"
-        "image = make_scene(3).image\n"
-        "print(gpu.engine.provider, len(cpu(image)) > 0 and agreement(cpu(image), gpu(image), 0.9).all())"
-    )
-    result = run_python(code, demo_bundle("ncnn", precision), VK_ICD_FILENAMES=str(driver))
-    assert result.returncode == 0, result.stderr
-    assert "Vulkan (llvmpipe" in result.stdout and result.stdout.strip().endswith("True")
-
-
-def test_vulkan_without_a_driver_is_refused(demo_bundle):
-    code = "import sys; from edge_sdk.commands.run import main; sys.exit(main())"
-    result = run_python(code, demo_bundle("ncnn"), "picture.jpg", "--device", "vulkan", VK_ICD_FILENAMES="/no/driver")
-    assert result.returncode == 1 and "no Vulkan device" in result.stderr
