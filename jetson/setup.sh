@@ -8,7 +8,7 @@
 set -euo pipefail
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-venv=${VENV:-$project/.venv-jetson}
+venv=$(realpath -m "${VENV:-$project/.venv-jetson}")
 system_python=${PYTHON:-/usr/bin/python3}
 wheel=${1:-}
 
@@ -28,28 +28,35 @@ fi
 "$system_python" -m venv --system-site-packages "$venv"
 python=$venv/bin/python
 
-# PyPI's OpenCV has no GStreamer and its onnxruntime has no GPU. Either would hide the system's, so packages that ask
-# for them are installed without their dependencies.
-"$python" -m pip install --quiet --upgrade pip
-"$python" -m pip install --quiet --no-deps "$project" ncnn
-requirements=$("$python" -I - <<'PYTHON'
+# PyPI's OpenCV has no GStreamer and its onnxruntime has no GPU. Either would hide the system's, which are built for
+# NumPy 1. These constraints hold for every later `pip install` in the environment too.
+printf '%s\n' "numpy<2" "opencv-python<0" "opencv-python-headless<0" "onnxruntime<0" >"$venv/keep-jetpack.txt"
+constraints=$("$python" -c 'import pathlib, sys; print(pathlib.Path(sys.prefix, "keep-jetpack.txt").as_uri())')
+"$python" -m pip config --quiet --site set install.constraint "$constraints"
+
+requirements() { # of an extra, or with none, of the package itself
+    "$python" -I - "$@" <<'PYTHON'
+import sys
 from importlib.metadata import requires
 
-for requirement in requires("edge-sdk"):
-    if "extra ==" not in requirement and not requirement.startswith("opencv"):
+for line in requires("edge-sdk"):
+    requirement, _, extra = line.partition("; extra == ")
+    if extra.strip("\"'") == "".join(sys.argv[1:]) and not requirement.startswith("opencv"):
         print(requirement)
 PYTHON
-)
-# JetPack's OpenCV and onnxruntime-gpu are built for NumPy 1.
-"$python" -m pip install --quiet --no-warn-conflicts "numpy<2" ${wheel:+"$wheel"} -r /dev/stdin <<<"$requirements"
+}
 
+# Packages that ask for OpenCV are installed without their dependencies.
+"$python" -m pip install --quiet --upgrade pip
+"$python" -m pip install --quiet --no-deps "$project"
+"$python" -m pip install --quiet --no-deps "$(requirements ncnn)"
+if [[ $wheel ]]; then # it must replace one of the same version that did not work
+    "$python" -m pip install --quiet --no-deps --force-reinstall "$wheel"
+fi
+requirements | "$python" -m pip install --quiet --no-warn-conflicts ${wheel:+"$wheel"} -r /dev/stdin
+
+cd "$venv" # check what was installed, not the current folder
 "$python" - <<'PYTHON'
-import sys
-
-sys.path[:] = filter(None, sys.path)  # check what was installed, not the current folder
-
-from importlib.util import find_spec
-
 import cv2
 
 from edge_sdk.jetson import Board
@@ -60,12 +67,8 @@ print("Board:", board.name or "not a Jetson", *(f"| {name} {value}" for name, va
 print("Power:", power.no_total or f"{power.total_w:.2f} W ({power.scope})")
 gstreamer = cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)
 print("OpenCV:", cv2.__version__, "with GStreamer" if gstreamer else f"WITHOUT GStreamer: uninstall {cv2.__file__}")
-providers = __import__("onnxruntime").get_available_providers() if find_spec("onnxruntime") else []
-print("ONNX Runtime:", ", ".join(providers) or "not installed")
-if "CUDAExecutionProvider" not in providers:
-    sys.exit(
-        "setup.sh: ncnn bundles will run, but --device cuda and --device tensorrt need onnxruntime-gpu. "
-        "Run this script again with the wheel for your JetPack; docs/jetson.md says where to find it."
-    )
 PYTHON
+"$python" -m edge_sdk.jetson.gpu_check ||
+    fail "ncnn bundles will run, but the GPU needs an onnxruntime-gpu that was built for this board and JetPack." \
+        "Run this script again with such a wheel; docs/jetson.md says how to get one."
 echo "Done. To use it, run: source $(printf %q "$venv/bin/activate")"
