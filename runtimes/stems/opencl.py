@@ -62,6 +62,9 @@ class OpenClStem(GpuStem):
     def _build(self, groups: tuple[Group, ...]) -> None:
         self._context = cl.Context([self.device])
         self._queue = cl.CommandQueue(self._context)
+        # OpenCL 1.2 promises only four-channel images. They can hold luma and chroma too, at four times the copying.
+        formats = cl.get_supported_image_formats(self._context, cl.mem_flags.READ_ONLY, cl.mem_object_type.IMAGE2D)
+        self._has_gray_images = cl.ImageFormat(cl.channel_order.R, cl.channel_type.UNORM_INT8) in formats
         parameters = self.stage.parameters()
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR | cl.mem_flags.HOST_NO_ACCESS
         self._parameters = cl.Buffer(self._context, flags, hostbuf=parameters)
@@ -103,8 +106,11 @@ class OpenClStem(GpuStem):
         memory = (self._images[0], self._images[-1], self._parameters, self._output)
         kernel(self._queue, (across * group[0], down * group[1]), group, *memory, *job.scalars).wait()
 
+    def _depth(self, plane: np.ndarray) -> int:
+        return 1 if plane.ndim == 2 and self._has_gray_images else 4
+
     def _new_image(self, plane: np.ndarray) -> Any:
-        order = cl.channel_order.RGBA if plane.ndim == 3 else cl.channel_order.R
+        order = cl.channel_order.RGBA if self._depth(plane) == 4 else cl.channel_order.R
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.HOST_WRITE_ONLY | cl.mem_flags.ALLOC_HOST_PTR
         layout = cl.ImageFormat(order, cl.channel_type.UNORM_INT8)
         return cl.create_image(self._context, flags, layout, shape=(plane.shape[1], plane.shape[0]))
@@ -116,7 +122,7 @@ class OpenClStem(GpuStem):
             self._queue, image, cl.map_flags.WRITE_INVALIDATE_REGION, (0, 0), (width, height), (1,), np.uint8
         )
         with first_byte.base:
-            depth = 4 if plane.ndim == 3 else 1
+            depth = self._depth(plane)
             texels = np.lib.stride_tricks.as_strided(first_byte, (height, width, depth), (pitch, depth, 1))
             if plane.shape[2:] == (3,):
                 cv2.cvtColor(plane, cv2.COLOR_BGR2BGRA, dst=texels)

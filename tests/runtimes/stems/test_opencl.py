@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.focus_kernels import random_frame, random_weights
+from benchmarks.focus_kernels import FORMATS, random_frame, random_weights
 from edge_sdk import EdgeError
 from edge_sdk.runtimes.stems import Convolution
 from tests.conftest import skip_unless_ci
@@ -68,6 +68,28 @@ def test_weights_too_large_for_constant_memory(opencl):
         pytest.skip("this device's constant memory holds any stem")
     stem = opencl.OpenClStem(GRAY, Convolution(*random_weights(features, channels=1), layout="nhwc"), ONE_GROUP)
     assert_matches(stem, random_frame(9, 9))
+
+
+@pytest.mark.parametrize("has_them", [True, False])
+def test_one_channel_images_are_used_only_where_the_driver_has_them(opencl, monkeypatch, has_them):
+    cl, orders = opencl.cl, set()
+    supported, create = cl.get_supported_image_formats, cl.create_image
+
+    def create_and_note(context, flags, layout, **options):
+        orders.add(layout.channel_order)
+        return create(context, flags, layout, **options)
+
+    monkeypatch.setattr(cl, "create_image", create_and_note)
+    if not has_them:
+        monkeypatch.setattr(
+            cl,
+            "get_supported_image_formats",
+            lambda *query: [f for f in supported(*query) if f.channel_order != cl.channel_order.R],
+        )
+    stem = opencl.OpenClStem(SPEC, SLICES, ONE_GROUP)
+    for pixel_format in FORMATS:
+        assert_matches(stem, random_frame(37, 53, pixel_format))
+    assert (cl.channel_order.R in orders) == has_them
 
 
 def test_threads_share_a_stem_and_own_their_results(opencl):
