@@ -1,11 +1,17 @@
 """A second copy of a detector, cut so that its box branches can run only where a class score passes."""
 
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.channels import ACTIVATIONS
 from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.decoding import Tensors
 from edge_sdk.manifest import BoxBranch, Head, Staged
+from edge_sdk.progress import say
 
 _WORTHWHILE_SHARE = 0.08  # of the arithmetic; below it, copying the features out costs what skipping saves
 
@@ -27,7 +33,20 @@ def write_staged(target: Target, job: Job, head: Head) -> Staged | None:
         margin = sum(node["pads"][0] for node in chain if node.op == "Conv")
         branches.append(BoxBranch(public, margin, target.lower(branch)))
     scores = replace(job, graph=graph.with_nodes(graph.nodes, outputs), path=job.path.with_name("scores"))
-    return Staged(target.lower(scores), tuple(branches))
+    staged = Staged(target.lower(scores), tuple(branches))
+    if matches_whole(target.engine, job, target.lower(job), partial(_run_stages, target, job, staged)):
+        return staged
+    say("The box branches give other values on their own, so the bundle will always run the whole network")
+    discard(job, [*staged.scores.files, *(file for branch in branches for file in branch.network.files)])
+    return None
+
+
+def _run_stages(target: Target, job: Job, staged: Staged, pixels: np.ndarray) -> Tensors:
+    outputs = dict(runner(target.engine, job, staged.scores)(pixels))
+    for branch in staged.boxes:
+        order = (1, 2, 0) if branch.network.layout == "nhwc" else (0, 1, 2)
+        outputs |= runner(target.engine, job, branch.network)(outputs[branch.features][0].transpose(order))
+    return outputs
 
 
 def _private_chain(graph: Graph, output: str) -> list[Node]:

@@ -1,18 +1,26 @@
 """The Focus stem: which form the bundle uses, and its copy for a GPU."""
 
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from edge_sdk.converters.graph import rewrite
+from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.focus import focus_convolutions, unfold_focus
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.quantization.plan import FP16_MAX, Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.workbench import Workbench, median_ms
+from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError
+from edge_sdk.images import as_bgr
 from edge_sdk.manifest import Activation, Network, Stem
+from edge_sdk.progress import say
+from edge_sdk.runtimes.stems.frames import Frame
+from edge_sdk.runtimes.stems.reference import reference
+from edge_sdk.runtimes.stems.stages import read_convolution
 
 _ACTIVATIONS: dict[str, Activation] = {
     "Silu": "silu",
@@ -46,7 +54,11 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
     conv, *others = graph.consumers(graph.input)
     if others or not conv.get("focus") or len({*conv["pads"]}) != 1 or conv["strides"] != (2, 2):
         return None
-    if len({*conv["weight"].shape[2:]}) != 1 or conv.name in job.plan.pinned:
+    if len({*conv["weight"].shape[2:]}) != 1:
+        return None
+    # The kernels store FP16 whatever the bundle's precision, so no picture at all may overflow it.
+    if (255 * np.abs(conv["weight"]).sum(axis=(1, 2, 3)) + np.abs(conv["bias"])).max() >= FP16_MAX:
+        say(f"FP16 could overflow in {conv.place}, so the bundle gets no GPU stem. Run it without the stem option.")
         return None
     reader = graph.consumers(conv.name)[0] if graph.private_producer(conv.name) else conv
     last = reader if reader.op in _ACTIVATIONS else conv
@@ -58,7 +70,19 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
         else target.lower(job.after(last.name, "trunk"))
     )
     slope = last.get("alpha", 0.01) if last.op == "LeakyRelu" else 0.0
-    return Stem(_WEIGHTS, 2, conv["pads"][0], _ACTIVATIONS.get(last.op, "none"), slope, trunk)
+    stem = Stem(_WEIGHTS, 2, conv["pads"][0], _ACTIVATIONS.get(last.op, "none"), slope, trunk)
+    if matches_whole(target.engine, job, network, partial(_run_stem_and_trunk, folded, job, stem)):
+        return stem
+    say(f"The network gives other values when it is cut after {conv.place}, so the bundle gets no GPU stem")
+    discard(job, {_WEIGHTS, *trunk.files} - {*network.files})
+    return None
+
+
+def _run_stem_and_trunk(bench: Workbench, job: Job, stem: Stem, pixels: np.ndarray) -> Tensors:
+    """The stem's file is read as the runtime reads it, and computed as the kernels must."""
+    stage = read_convolution(job.path.parent, stem, bench.input)
+    features = reference(Frame(as_bgr(pixels)), bench.input, stage)
+    return runner(bench.target.engine, job, stem.trunk)(features.astype(np.float32))
 
 
 def _pooled(stem: Workbench) -> Workbench:

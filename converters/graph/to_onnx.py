@@ -94,12 +94,13 @@ def known_shapes(model: onnx.ModelProto) -> dict[str, Shape]:
     return shapes
 
 
-def open_session(model: onnx.ModelProto, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
+def open_session(model: onnx.ModelProto | bytes, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
     options = options or ort.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = usable_cores()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # other engines run in this process too
-    return ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    content = model if isinstance(model, bytes) else model.SerializeToString()
+    return ort.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
 def save_optimised(model: onnx.ModelProto, options: ort.SessionOptions, file: Path) -> None:

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.plan import Plan, Scheme
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import EngineName, Layout, Network, Output
@@ -24,6 +27,10 @@ class Job:
     def network(self, suffixes: tuple[str, ...], layout: Layout) -> Network:
         outputs = tuple(Output(public, self.graph.shape(name)) for public, name in self.graph.outputs.items())
         return Network(tuple(self.path.name + suffix for suffix in suffixes), self.graph.input, outputs, layout)
+
+    def probe(self) -> np.ndarray:
+        _, channels, height, width = self.graph.input_shape
+        return probe_image(height, width, channels)
 
     def after(self, tensor: str, name: str) -> "Job":
         return replace(self, graph=self.graph.starting_at(tensor), path=self.path.with_name(name), takes_pixels=False)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch.nn import functional as F
 
 import edge_sdk
 from edge_sdk.bundle import open_bundle
@@ -14,7 +16,7 @@ from edge_sdk.converters.destination import seal
 from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.detections import agreement
 from edge_sdk.images import write_image
-from tests.graphs import overflowing_model, random_pixels
+from tests.graphs import after_conv, overflowing_model, random_pixels, randomised
 from tests.user_files import detections_in
 
 TARGETS = ("ncnn", "onnx", "tflite")
@@ -72,3 +74,22 @@ def test_a_model_that_overflows_fp16_stays_right(target, tmp_path):
         param.write_text(param.read_text().replace(" 31=3", ""))
         seal(bundle, manifest)
         assert error_on_arm() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("gain", "block"),
+    [
+        (30, lambda m, x: F.gelu(-x.abs(), approximate="tanh") + 1),  # ncnn 20260526 leaves 2% of the input
+        (4000, lambda m, x: F.avg_pool2d(x.abs(), 8)),
+        (4000, lambda m, x: F.normalize(x)),
+        (4000, lambda m, x: F.softplus(x)),
+    ],
+)
+def test_ncnn_is_right_on_large_values_that_fit_in_fp16(gain, block, tmp_path):
+    image, model = tmp_path / "frame.png", randomised(after_conv(block))
+    write_image(image, random_pixels((32, 32)))
+    with torch.no_grad():
+        model[0].weight *= gain
+    bundle = edge_sdk.convert(model, "ncnn", output=tmp_path / "bundle", imgsz=32)
+    found = np.array(run_on_arm(bundle, image)[0]["outputs"][0])
+    assert worst_error({"output": edge_sdk.load(bundle)(image)[0]}, {"output": found}) < 0.01

@@ -11,7 +11,14 @@ from edge_sdk.converters.graph.expansions import channel_range
 from edge_sdk.converters.passes.resampling import interpolation
 from edge_sdk.converters.targets.base import unsupported
 from edge_sdk.converters.targets.ncnn.convolutions import convolution, deconvolution
-from edge_sdk.converters.targets.ncnn.writer import Writer, floats, mat_shape, size_params
+from edge_sdk.converters.targets.ncnn.writer import (
+    FEATURE_MASK,
+    NO_FP16_ARITHMETIC,
+    Writer,
+    floats,
+    mat_shape,
+    size_params,
+)
 
 _BINARY = {"Add": (0, 0), "Sub": (1, 7), "Mul": (2, 2), "Div": (3, 8), "Max": (4, 4), "Min": (5, 5), "Pow": (6, 9)}
 _UNARY = {
@@ -34,8 +41,9 @@ _SAME_NAME = {
     "Tanh": "TanH",
     "Mish": "Mish",
     "Erf": "Erf",
-    "Softplus": "Softplus",
 }
+# The sum inside a mean or a length overflows FP16 long before any tensor does.
+_SUM_IN_FP32 = {FEATURE_MASK: NO_FP16_ARITHMETIC}
 _PAD_MODES = {"constant": 0, "edge": 1, "reflect": 2}
 
 _ELEMENTWISE: dict[str, Callable[[Node], tuple[str, dict[int, Any]]]] = {
@@ -171,7 +179,7 @@ def _pool(writer: Writer, node: Node) -> None:
     (rows, columns), (down, across), (top, left, bottom, right) = node["kernel_shape"], node["strides"], node["pads"]
     window = {1: columns, 11: rows, 2: across, 12: down, 3: left, 13: top, 14: right, 15: bottom}
     options = {0: node.op == "AveragePool", 5: not node.get("ceil_mode"), 6: node.get("count_include_pad", 0)}
-    writer.add(node, "Pooling", options | window)
+    writer.add(node, "Pooling", options | window | (_SUM_IN_FP32 if node.op == "AveragePool" else {}))
 
 
 def _global_pool(writer: Writer, node: Node) -> None:
@@ -183,7 +191,7 @@ def _global_pool(writer: Writer, node: Node) -> None:
 def _reduce(writer: Writer, node: Node) -> None:
     shape = writer.graph.shape(node.inputs[0])
     axes = [_axis(writer, node, axis) for axis in node["axes"] if axis or shape[0] > 1]
-    params = {0: _REDUCTIONS[node.op], 1: 0, 3: axes, 4: 1, 5: 1}
+    params = {0: _REDUCTIONS[node.op], 1: 0, 3: axes, 4: 1, 5: 1} | _SUM_IN_FP32
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(mat_shape(shape)))
     _add_reshaped(writer, node, "Reduction", params, kept)
 

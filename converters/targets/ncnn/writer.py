@@ -17,7 +17,7 @@ _MAGIC = 7767517
 _WEIGHT_TAGS = {"float32": 0, "float16": 0x01306B47, "int8": 0x000D4B38}
 _ARRAY_KEYS = -23300
 FEATURE_MASK = 31
-NO_FP16, NO_WINOGRAD = 0b11, 1 << 6
+NO_FP16_ARITHMETIC, NO_FP16, NO_WINOGRAD = 0b1, 0b11, 1 << 6
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Layer:
 
     @property
     def writes_fp32(self) -> bool:
-        return self.kind in ("Input", "Dropout") or bool(self.params.get(FEATURE_MASK, 0) & NO_FP16)
+        return self.kind in ("Input", "Dropout") or self.params.get(FEATURE_MASK, 0) & NO_FP16 == NO_FP16
 
 
 class Writer:

@@ -6,6 +6,7 @@ from edge_sdk.converters.passes.channels import selection_as_convolution
 from edge_sdk.converters.passes.resampling import repeat_factor, transposed_as_subpixel
 from edge_sdk.converters.quantization.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.fp16 import fp32_notes
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
 from edge_sdk.converters.targets.tflite.operators import emit
 from edge_sdk.converters.targets.tflite.rewrites import REWRITES
@@ -36,5 +37,5 @@ TFLITE = Target(
     lower=_lower,
     prepare=_prepare,
     pins_size=_pins_size,
-    finish=gpu_delegate_notes,
+    finish=lambda job: gpu_delegate_notes(job) + fp32_notes(job, "set the GPU's precision to FP32"),
 )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.converters.graph import Shape
+from edge_sdk.converters.targets.tflite.versions import operator_version
 from edge_sdk.errors import require
 
 schema = require("ai_edge_litert.schema_py_generated", "tflite")
@@ -26,7 +27,7 @@ class ModelFile:
     def __init__(self) -> None:
         self.tensors: list[Any] = []
         self._operators: list[Any] = []
-        self._codes: list[str] = []
+        self._codes: list[tuple[str, int]] = []  # each with its version
         self._buffers = [schema.BufferT()]
 
     def tensor(self, shape: Shape, dtype: str, quantization: Quantization | None = None) -> int:
@@ -53,10 +54,12 @@ class ModelFile:
         return self.constant(np.array(values, np.int32))
 
     def operator(self, code: str, inputs: Sequence[int], output: int, options: Options | None = None) -> int:
-        if code not in self._codes:
-            self._codes.append(code)
+        operands = [self.tensors[index] for index in inputs]
+        kind = code, operator_version(code, operands, self.tensors[output], options[1] if options else {})
+        if kind not in self._codes:
+            self._codes.append(kind)
         operator = schema.OperatorT()
-        operator.opcodeIndex, operator.inputs, operator.outputs = self._codes.index(code), list(inputs), [output]
+        operator.opcodeIndex, operator.inputs, operator.outputs = self._codes.index(kind), list(inputs), [output]
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options[0]}Options")
             operator.builtinOptions = getattr(schema, f"{options[0]}OptionsT")(**options[1])
@@ -68,9 +71,10 @@ class ModelFile:
             self.tensors[index].name = name
         body = schema.SubGraphT(self.tensors, list(inputs.values()), list(outputs.values()), self._operators, "main")
         model = schema.ModelT(version=3, subgraphs=[body], description="edge-sdk", buffers=self._buffers)
-        numbers = [getattr(schema.BuiltinOperator, code) for code in self._codes]
+        numbers = [(getattr(schema.BuiltinOperator, code), version) for code, version in self._codes]
         model.operatorCodes = [
-            schema.OperatorCodeT(deprecatedBuiltinCode=min(number, 127), builtinCode=number) for number in numbers
+            schema.OperatorCodeT(deprecatedBuiltinCode=min(number, 127), builtinCode=number, version=version)
+            for number, version in numbers
         ]
         signature = [[schema.TensorMapT(name, index) for name, index in side.items()] for side in (inputs, outputs)]
         model.signatureDefs = [schema.SignatureDefT(*signature, signatureKey="serving_default")]

@@ -4,19 +4,13 @@ import numpy as np
 
 from edge_sdk.converters.graph import Graph, Node, Rule
 from edge_sdk.converters.graph.expansions import conv
+from edge_sdk.converters.targets.rules import length_as_sum, mish_as_product, softplus_without_overflow
 
 
-def _activations(graph: Graph, node: Node) -> Node | None:
+def _hard_sigmoid(graph: Graph, node: Node) -> Node | None:
     if node.op == "HardSigmoid":
         scaled = node.derive("Mul", *node.inputs, node.constant(node.get("alpha", 0.2)))
         return node.derive("Clip", node.derive("Add", scaled, node.constant(node.get("beta", 0.5))), min=0.0, max=1.0)
-    if node.op == "Softplus":  # in the form whose exponential cannot overflow
-        decay = node.derive("Exp", node.derive("Neg", node.derive("Abs", *node.inputs)))
-        return node.derive(
-            "Add", node.derive("Relu", *node.inputs), node.derive("Log", node.derive("Add", decay, node.constant(1)))
-        )
-    if node.op == "Mish":
-        return node.derive("Mul", *node.inputs, node.derive("Tanh", node.derive("Softplus", *node.inputs)))
     return None
 
 
@@ -25,8 +19,6 @@ def _arithmetic(graph: Graph, node: Node) -> Node | None:
         return node.derive("Div", node.constant(1), *node.inputs)
     if node.op == "Pow" and np.array_equal(np.ravel(graph.value(node.inputs[1])), [2]):  # type: ignore[arg-type]
         return node.derive("Mul", node.inputs[0], node.inputs[0])
-    if node.op == "ReduceL2":
-        return node.derive("Sqrt", node.derive("ReduceSum", node.derive("Mul", *node.inputs * 2), **node.attrs))
     return None
 
 
@@ -39,4 +31,11 @@ def _padded_average(graph: Graph, node: Node) -> Node | None:
     return conv(node, node.inputs[0], weight, group=channels, strides=node["strides"], pads=node["pads"])
 
 
-REWRITES: list[Rule] = [_activations, _arithmetic, _padded_average]
+REWRITES: list[Rule] = [
+    mish_as_product,
+    softplus_without_overflow,
+    _hard_sigmoid,
+    _arithmetic,
+    length_as_sum,
+    _padded_average,
+]

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+from ai_edge_litert.options import Options
 
 SIGNATURE = "serving_default"
 
@@ -17,7 +18,9 @@ for file in map(Path, sys.argv[1:]):
     with file.with_suffix(".log").open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
     pixels = np.load(file.with_suffix(".npy"))[None]
-    model = CompiledModel.from_file(str(file), HardwareAccelerator.GPU | HardwareAccelerator.CPU)
+    options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU)
+    options.gpu_options.enforce_f32 = bool(os.environ["FP32"])
+    model = CompiledModel.from_file(str(file), options=options)
     signature = model.get_signature_list()[SIGNATURE]
     (name,) = signature["inputs"]
     if tuple(model.get_input_tensor_details(SIGNATURE)[name]["shape"]) != pixels.shape:

@@ -38,11 +38,19 @@ def test_litert_opens_the_file_by_its_signature(demo_bundle):
     assert np.allclose(found.transpose(0, 3, 1, 2), expected(bundle), atol=1e-3)
 
 
-@pytest.mark.parametrize("file", ["model.onnx", "model.ort"])
-def test_onnx_runtime_opens_the_files(file, demo_bundle):
+def test_onnx_runtime_opens_the_file(demo_bundle):
     bundle = demo_bundle("onnx", "int8")
-    (found,) = ort.InferenceSession(bundle / file).run(["classes8"], {"pixels": PIXELS[None]})
-    assert np.abs(found.transpose(0, 3, 1, 2) - expected(bundle)).mean() < 0.1  # a few int8 steps may round otherwise
+    (found,) = ort.InferenceSession(bundle / "model.onnx").run(["classes8"], {"pixels": PIXELS[None]})
+    assert np.array_equal(found.transpose(0, 3, 1, 2), expected(bundle))
+
+
+def test_the_ort_file_is_the_onnx_one_without_x86s_own_float_kernels(demo_bundle):
+    bundle = demo_bundle("onnx", "int8")
+    mobile = ort.InferenceSession(bundle / "model.ort")
+    whole = ort.InferenceSession(bundle / "model.onnx", disabled_optimizers=["NchwcTransformer"])
+    for seed in range(4):
+        inputs = {"pixels": make_scene(seed, (160, 256)).image[None]}
+        assert all(map(np.array_equal, mobile.run(None, inputs), whole.run(None, inputs)))
 
 
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])

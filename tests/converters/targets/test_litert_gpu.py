@@ -16,11 +16,12 @@ from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
+from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
 from edge_sdk.runtimes import open_engine
 from tests.android.support import check_of
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE
 from tests.conftest import skip_unless_ci
-from tests.graphs import optimised, random_pixels
+from tests.graphs import optimised, overflowing_model, random_pixels
 
 FP16_ERROR = 0.02  # the accelerator computes in FP16; a wrong layer gives 0.1 and more
 REFUSAL = "will run on the CPU"
@@ -32,11 +33,11 @@ def run_on_gpu():
     if not (driver := os.environ.get("EDGE_LAVAPIPE")):
         skip_unless_ci("needs EDGE_LAVAPIPE: the ICD file of a recent Mesa lavapipe, as .ci/run installs")
 
-    def run(inputs):
+    def run(inputs, fp32=False):
         for file, pixels in inputs.items():
             np.save(file.with_suffix(".npy"), pixels)
         command = [sys.executable, Path(__file__).with_name("run_on_litert_gpu.py"), *inputs]
-        status = subprocess.run(command, env={**os.environ, "VK_ICD_FILENAMES": driver}).returncode
+        status = subprocess.run(command, env={**os.environ, "VK_ICD_FILENAMES": driver, "FP32": "1" * fp32}).returncode
         logs = [log.read_text() for file in inputs if (log := file.with_suffix(".log")).exists()]
         assert status == 0, logs[-1:]
         assert all("Initializing WebGPU-based API" in log for log in logs)
@@ -55,7 +56,7 @@ def test_each_block_runs_on_the_gpu_or_has_a_note(run_on_gpu, tmp_path):
         network = TFLITE.lower(job)
         pixels = inputs[tmp_path / network.files[0]] = random_pixels(OTHER_SIZE if free else SIZE)
         expected.append(open_engine("litert", tmp_path, network).run(pixels))
-        notes.append(TFLITE.finish(job))
+        notes.append(gpu_delegate_notes(job))
     refused = []
     for case, wanted, note, (found, partly_on_cpu) in zip(cases, expected, notes, run_on_gpu(inputs), strict=True):
         assert worst_error(wanted, found) < FP16_ERROR, case
@@ -72,6 +73,15 @@ def test_yolo26_at_a_fixed_size_is_wholly_on_the_gpu(run_on_gpu, shared, tmp_pat
     pixels, _ = detector.preprocess(min((shared / "coco/images/val").iterdir()))
     ((found, partly_on_cpu),) = run_on_gpu({tmp_path / "model.tflite": pixels})
     assert not partly_on_cpu and worst_error(detector.engine.run(pixels), found) < FP16_ERROR
+
+
+def test_the_gpu_overflows_unless_it_is_set_to_fp32_as_the_note_says(run_on_gpu, tmp_path):
+    detector = edge_sdk.load(edge_sdk.convert(overflowing_model(), "tflite", None, tmp_path, imgsz=32))
+    (note,) = detector.bundle.manifest.notes
+    assert "overflow in module 2" in note and "FP32" in note
+    pixels = random_pixels((32, 32))
+    half, full = (run_on_gpu({tmp_path / "model.tflite": pixels}, fp32)[0][0] for fp32 in (False, True))
+    assert worst_error(detector.engine.run(pixels), full) < 1e-3 < 0.1 < worst_error(detector.engine.run(pixels), half)
 
 
 def test_the_phones_check_accepts_int8_as_a_gpu_computes_it(run_on_gpu, demo_bundle, tmp_path):

@@ -15,6 +15,7 @@ _TO_FIRST = (0, 3, 1, 2)
 class QdqWriter:
     def __init__(self, plan: Plan) -> None:
         self.nodes: list[Node] = []
+        self.integer_part: set[str] = set()  # the int8 ops, with the nodes that only mark their operands as such
         self._plan = plan
         self._floats: dict[str, str] = {}  # tensor -> where its float form is
         self._bytes: dict[str, tuple[str, dict[str, Any]]] = {}  # tensor -> its 8-bit form, and how that is encoded
@@ -30,7 +31,7 @@ class QdqWriter:
         self._floats[name] = self._emit("Transpose", source, perm=_TO_FIRST) if channels_last else source
 
     def add(self, node: Node) -> None:
-        plan = self._plan
+        plan, start = self._plan, len(self.nodes)
         integer = node.name in plan.integer_nodes
         inputs = (
             [self._dequantized(name) if integer else self._float(name) for name in node.inputs]
@@ -54,6 +55,8 @@ class QdqWriter:
         self.nodes.append(replace(node, inputs=tuple(inputs), attrs=attrs))
         if integer:
             self._bytes[node.name] = self._quantize(node.name, _operands(plan.encodings[node.name]))
+            floats = set(self._floats.values())
+            self.integer_part.update(added.name for added in self.nodes[start:] if floats.isdisjoint(added.inputs))
         else:
             self._floats[node.name] = node.name
 
