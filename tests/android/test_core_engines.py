@@ -13,6 +13,7 @@ from edge_sdk.converters.destination import seal
 from edge_sdk.detections import agreement
 from tests.android.support import assert_same, detect_request, detections_of, photos
 from tests.checkpoints import save_yolov5
+from tests.graphs import overflowing_model
 
 
 @pytest.mark.parametrize("model", ["yolov5n-focus.pt", "yolox_nano.pth", "yolov8n.pt", "yolo26n.pt"])
@@ -46,6 +47,33 @@ def test_a_device_is_used_or_refused(core, demo_bundle, scenes, tmp_path):
     assert "Choose cpu or xnnpack or qnn" in unknown["refused"]
     assert "--imgsz HxW" in resizable["refused"]
     assert "make apk QNN=1" in absent["refused"]
+
+
+@pytest.mark.parametrize(
+    ("npu_takes", "provider"),
+    [(".*", "QNNExecutionProvider"), (".*-npu.onnx", "QNNExecutionProvider + {} float layers on CPUExecutionProvider")],
+)
+def test_float_layers_go_to_the_cpu_only_where_the_npu_lacks_fp16(
+    core, demo_bundle, scenes, tmp_path, monkeypatch, npu_takes, provider
+):
+    monkeypatch.setenv("NPU", npu_takes)
+    bundle, frames = open_bundle(demo_bundle("qnn", "int8")), photos(scenes.parent, 1)
+    (answer,) = core(detect_request(tmp_path / "job", bundle.path, frames, device="qnn"))
+    assert answer["provider"] == provider.format(sum(layer.precision == "fp16" for layer in bundle.manifest.layers))
+    verdict = Reference(bundle, frames[0]).judge(msgspec.convert(answer["frames"][0], Check))
+    assert answer["frames"][0]["detections"] and not verdict.wrong, verdict.sentence
+
+
+def test_what_an_npu_cannot_compute_is_refused(core, demo_bundle, scenes, tmp_path, monkeypatch):
+    monkeypatch.setenv("NPU", "nothing")
+    pinned = edge_sdk.convert(overflowing_model(), "onnx", output=tmp_path / "pinned", imgsz="32x32")
+    bundles, frames = [pinned, demo_bundle("qnn"), demo_bundle("qnn", "int8")], photos(scenes.parent, 1)
+    overflows, half, integer = core(
+        *(detect_request(tmp_path / f"job{i}", bundle, frames, device="qnn") for i, bundle in enumerate(bundles))
+    )
+    assert "the Conv of module '2' needs FP32" in overflows["refused"]
+    assert "no FP16" in half["refused"] and "--calib" in half["refused"]
+    assert "even the int8 layers" in integer["refused"] and "--target" not in integer["refused"]
 
 
 @pytest.fixture

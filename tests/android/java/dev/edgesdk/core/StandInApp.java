@@ -1,5 +1,6 @@
 package dev.edgesdk.core;
 
+import ai.onnxruntime.OrtException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
@@ -39,9 +40,16 @@ public final class StandInApp {
         return Arrays.asList(System.getenv("NCNN_RUNNER").split("\n"));
     }
 
-    /** The battery is under load for as long as this engine is open. */
+    /** The battery is under load while this engine is open. The CPU plays an NPU for files that match `NPU`. */
     private static Engine openOnnx(ModelBundle bundle, String device, int threads) throws IOException {
-        Engine real = new OnnxEngine(bundle, device, threads);
+        String npu = System.getenv("NPU");
+        Engine real = npu == null ? new OnnxEngine(bundle, device, threads)
+                : new OnnxEngine(bundle, device, (file, processor) -> {
+                    if (processor.equals("qnn") && !file.getFileName().toString().matches(npu)) {
+                        throw new OrtException("The SocModel doesn't support FP16");
+                    }
+                    return OnnxEngine.open(file, "cpu", threads, true);
+                });
         busy = true;
         return new Engine() {
             @Override

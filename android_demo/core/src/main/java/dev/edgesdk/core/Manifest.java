@@ -2,6 +2,8 @@ package dev.edgesdk.core;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 
 /** The part of a bundle's manifest.json that the app needs. docs/bundle-format.md explains each field. */
 public final class Manifest {
@@ -22,8 +24,24 @@ public final class Manifest {
 
     /** Whether FP16 is forbidden, or would overflow in some layer. A GPU has one switch for the whole network. */
     public boolean needsFp32() {
-        return "fp32".equals(precision)
-                || layers != null && layers.stream().anyMatch(layer -> layer != null && "fp32".equals(layer.precision));
+        return whatNeedsFp32() != null;
+    }
+
+    /** Null if nothing does. */
+    String whatNeedsFp32() {
+        if ("fp32".equals(precision)) {
+            return "an fp32 bundle";
+        }
+        return layers().filter(layer -> "fp32".equals(layer.precision)).findFirst()
+                .map(layer -> "the " + layer.op + " of module '" + layer.module + "'").orElse(null);
+    }
+
+    long floatLayers() {
+        return layers().filter(layer -> !"int8".equals(layer.precision)).count();
+    }
+
+    private Stream<Layer> layers() {
+        return layers == null ? Stream.empty() : layers.stream().filter(Objects::nonNull);
     }
 
     /** An output's shape for this input, in the engine's layout. */
@@ -39,6 +57,8 @@ public final class Manifest {
     }
 
     private static final class Layer {
+        String module;
+        String op;
         String precision;
     }
 

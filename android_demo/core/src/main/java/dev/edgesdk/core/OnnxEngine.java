@@ -2,55 +2,79 @@ package dev.edgesdk.core;
 
 import ai.onnxruntime.OnnxJavaType;
 import ai.onnxruntime.OnnxTensor;
-import ai.onnxruntime.OnnxValue;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtProvider;
 import ai.onnxruntime.OrtSession;
 import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 
 /** ONNX Runtime, whose Java interface is the same on a phone and on a desktop. */
 public final class OnnxEngine implements Engine {
     public static final String[] DEVICES = {"cpu", "xnnpack", "qnn"};
 
-    private final OrtEnvironment environment = OrtEnvironment.getEnvironment();
+    private static final OrtEnvironment ENVIRONMENT = OrtEnvironment.getEnvironment();
+
     private final ModelBundle bundle;
     private final String provider;
-    private final OrtSession session;
+    /** Each reads, by name, the pixels or what earlier ones wrote. */
+    private final List<OrtSession> sessions = new ArrayList<>();
     private ByteBuffer pixels = ByteBuffer.allocateDirect(0);
 
     public OnnxEngine(ModelBundle bundle, String device, int threads) throws EdgeException {
+        this(bundle, device, (file, processor) -> open(file, processor, threads, !device.equals("cpu")));
+    }
+
+    OnnxEngine(ModelBundle bundle, String device, NpuSessions.Opener opener) throws EdgeException {
         this.bundle = bundle;
         if (!device.equals("cpu") && !bundle.manifest.input.fixed) {
             // XNNPACK would leave every convolution of unknown size to the CPU provider.
             throw new EdgeException("device '" + device + "'", "it takes only networks of one fixed input size",
                     "Choose cpu, or convert the model again with --imgsz HxW.");
         }
-        try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
-            environment.setTelemetry(false);
-            provider = configure(options, device, threads).getName();
-            session = environment.createSession(bundle.networkFile(0).toString(), options);
+        try {
+            if (device.equals("qnn")) {
+                provider = NpuSessions.open(bundle, opener, sessions);
+            } else {
+                sessions.add(opener.open(bundle.networkFile(0), device));
+                provider = (device.equals("cpu") ? OrtProvider.CPU : OrtProvider.XNNPACK).getName();
+            }
+        } catch (EdgeException refusal) {
+            close();
+            throw refusal;
         } catch (OrtException error) {
+            close();
             throw failure("load it on " + device, error);
         }
     }
 
-    private static OrtProvider configure(OrtSession.SessionOptions options, String device, int threads)
+    static OrtSession open(Path file, String device, int threads, boolean sharesCores)
             throws OrtException, EdgeException {
-        options.setIntraOpNumThreads(threads);
+        ENVIRONMENT.setTelemetry(false);
+        try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
+            options.setIntraOpNumThreads(threads);
+            if (sharesCores) {
+                // XNNPACK and each part have threads of their own, which these would crowd out while they spin.
+                options.addConfigEntry("session.intra_op.allow_spinning", "0");
+            }
+            addProvider(options, device, threads);
+            return ENVIRONMENT.createSession(file.toString(), options);
+        }
+    }
+
+    private static void addProvider(OrtSession.SessionOptions options, String device, int threads)
+            throws OrtException, EdgeException {
         if (device.equals("xnnpack")) {
             requireProvider(OrtProvider.XNNPACK, "Choose cpu.");
-            // XNNPACK has its own threads, which ONNX Runtime's would crowd out while they spin.
-            options.addConfigEntry("session.intra_op.allow_spinning", "0");
             options.addXnnpack(Collections.singletonMap("intra_op_num_threads", Integer.toString(threads)));
-            return OrtProvider.XNNPACK;
-        }
-        if (device.equals("qnn")) {
+        } else if (device.equals("qnn")) {
             requireProvider(OrtProvider.QNN, "Build the app with `make apk QNN=1`.");
             // Otherwise a graph that the NPU refuses would run on the CPU without a word.
             options.addConfigEntry("session.disable_cpu_ep_fallback", "1");
@@ -60,9 +84,7 @@ public final class OnnxEngine implements Engine {
             // By default the first and last conversions are left to the CPU, which the entry above forbids.
             settings.put("offload_graph_io_quantization", "0");
             options.addQnn(settings);
-            return OrtProvider.QNN;
         }
-        return OrtProvider.CPU;
     }
 
     private static void requireProvider(OrtProvider provider, String nextStep) throws EdgeException {
@@ -84,27 +106,40 @@ public final class OnnxEngine implements Engine {
         pixels.duplicate().put(input.pixels);
         long[] shape = {1, input.height, input.width, input.channels};
         Manifest.Network network = bundle.manifest.network;
-        try (OnnxTensor tensor = OnnxTensor.createTensor(environment, pixels, shape, OnnxJavaType.UINT8);
-                OrtSession.Result result = session.run(Collections.singletonMap(network.input, tensor))) {
+        Map<String, OnnxTensor> tensors = new HashMap<>();
+        List<OrtSession.Result> results = new ArrayList<>();
+        try (OnnxTensor tensor = OnnxTensor.createTensor(ENVIRONMENT, pixels, shape, OnnxJavaType.UINT8)) {
+            tensors.put(network.input, tensor);
+            for (OrtSession session : sessions) {
+                Map<String, OnnxTensor> inputs = new HashMap<>(tensors);
+                inputs.keySet().retainAll(session.getInputNames());
+                OrtSession.Result result = session.run(inputs);
+                results.add(result);
+                result.forEach(named -> tensors.put(named.getKey(), (OnnxTensor) named.getValue()));
+            }
             Map<String, Tensor> outputs = new HashMap<>();
-            for (Map.Entry<String, OnnxValue> named : result) {
-                OnnxTensor output = (OnnxTensor) named.getValue();
-                FloatBuffer copy = output.getFloatBuffer();  // null unless the tensor holds floats
+            for (Manifest.Output wanted : network.outputs) {
+                OnnxTensor output = tensors.get(wanted.name);
+                FloatBuffer copy = output == null ? null : output.getFloatBuffer();  // null too unless it holds floats
                 if (copy != null) {
                     int[] sizes = Arrays.stream(output.getInfo().getShape()).mapToInt(Math::toIntExact).toArray();
-                    outputs.put(named.getKey(), new Tensor(copy.array(), sizes, network));
+                    outputs.put(wanted.name, new Tensor(copy.array(), sizes, network));
                 }
             }
             return outputs;
         } catch (OrtException error) {
             throw failure("run it", error);
+        } finally {
+            results.forEach(OrtSession.Result::close);
         }
     }
 
     @Override
     public void close() throws EdgeException {
         try {
-            session.close();
+            for (OrtSession session : sessions) {
+                session.close();
+            }
         } catch (OrtException error) {
             throw failure("release it", error);
         }
@@ -112,8 +147,8 @@ public final class OnnxEngine implements Engine {
 
     private EdgeException failure(String action, OrtException error) {
         return new EdgeException(bundle.networkFile(0).getFileName(),
-                "ONNX Runtime " + environment.getVersion() + " cannot " + action
+                "ONNX Runtime " + ENVIRONMENT.getVersion() + " cannot " + action
                         + " (" + EdgeException.firstLine(error) + ")",
-                "Choose another device, or convert the model again (with --target qnn for the NPU).");
+                "Choose another device, or convert the model again.");
     }
 }
