@@ -69,6 +69,8 @@ def main() -> None:
     print("|---" * 9 + "|")
     for bundle in arguments.bundles:
         default, single = edge_sdk.load(bundle), edge_sdk.load(bundle, threads=1)
+        for detector in (default, single):
+            list(detector.stream([frame] * 12))  # opens the lanes
         for count in (0, arguments.busy, 0):
             with busy_processes(count):
                 print(f"| {bundle.name} | {count} | {compare(default, single, frame, arguments.seconds)} |", flush=True)

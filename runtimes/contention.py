@@ -56,15 +56,14 @@ class CoreWatch:
         self._readings: list[_Reading] = []
 
     def threads_that_fit(self, most: int) -> int:
-        """All of them, or else a half, a quarter and so on: each count needs a copy of the model."""
+        """All of them, or three quarters, a half, a quarter and so on. Each count needs a copy of the model."""
         readings = self._recent_readings()
         if all(reading.free_cores + reading.doubt + _BACKGROUND_CORES >= most for reading in readings):
             return most
         # No allowance here. On a full machine, threads get nearly a core each, which must not pass for free ones.
-        threads = most // 2
-        while threads > min(reading.free_cores for reading in readings) and threads > 1:
-            threads //= 2
-        return max(1, threads)
+        free = min(reading.free_cores for reading in readings)
+        steps = [most * 3 // 4, *(most >> halvings for halvings in range(1, most.bit_length()))]
+        return next((threads for threads in steps if 1 <= threads <= free), 1)
 
     def _recent_readings(self) -> list[_Reading]:
         (start, before), now = self._start, self._clock()

@@ -46,7 +46,8 @@ def test_a_quiet_machine_gives_every_frame_all_cores(cores):
 
 
 @pytest.mark.parametrize(
-    ("cores", "others", "threads"), [(2, 1, 1), (2, 4, 1), (4, 1, 2), (4, 4, 1), (8, 8, 1), (16, 3, 8), (16, 16, 1)]
+    ("cores", "others", "threads"),
+    [(2, 1, 1), (2, 4, 1), (4, 0.6, 3), (4, 1.5, 2), (4, 4, 1), (8, 8, 1), (16, 3, 12), (16, 16, 1)],
 )
 def test_threads_follow_a_load_that_comes_and_goes(cores, others, threads):
     machine = Machine(cores)
