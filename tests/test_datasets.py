@@ -233,7 +233,7 @@ def load_coco(root, coco):
         {},
         {"annotations": [LABEL | {"bbox": ["2", "3.2", 4, 1.6], "iscrowd": 0}]},
         {"annotations": [LABEL | {"image_id": "1", "area": None}]},
-        {"annotations": [LABEL | {"area": -1}]},
+        {"annotations": [LABEL | {"area": -1, "iscrowd": 0.0}]},
         {"images": [IMAGE] * 2, "categories": [CATEGORY] * 2, "annotations": [LABEL] * 2},
         {"images": [IMAGE, IMAGE | {"id": 2}], "annotations": [LABEL, LABEL | {"image_id": 2}]},
     ],

@@ -38,7 +38,7 @@ class _Annotation(Struct):
     category_id: int
     bbox: tuple[Finite, Finite, Finite, Finite]
     area: Finite | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | Finite | None = None  # pandas writes 0.0
 
 
 class _File(Struct):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from edge_sdk.benchmarking import local
 from edge_sdk.benchmarking.storage import read_results
 from edge_sdk.commands.bench import main
+from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import write_dataset
 from edge_sdk.jetson import Board
 from tests.benchmarking.simulation import recording
@@ -65,6 +67,7 @@ def test_three_engines_are_compared_scored_saved_and_reopened(demo_bundle, scene
         assert result["complete"]
         assert len(result["blocks"]) == 2
         assert result["map"] > 50
+        assert result["model"]["source_sha256"] == hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()
         assert 20 < result["peak_memory_mb"] < 200  # its own, not that of this process, which holds PyTorch
     ratio = found[1]["versus"]["latency"]
     assert ratio["low"] <= ratio["value"] <= ratio["high"]
