@@ -20,8 +20,9 @@ _CAMERA = re.compile(r"\d{1,4}|/dev/video\d+|/dev/v4l/.+", re.ASCII)
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
 _PIPELINE = re.compile(r"!\s*appsink\b|\s!\s")
 _JPEG_SIZE_MARKERS = (0xC0, 0xC1, 0xC2)
-# OpenCV fails alike on a damaged frame and at the end, where failing again costs FFmpeg nothing.
-_FAILURES_AT_THE_END, _FAILURES_OF_A_CAMERA = 1000, 30
+# OpenCV fails alike on a damaged frame and at the end, so the end is a run of failures. FFmpeg fails quickly, and
+# where a camera's JPEG is not as long as announced, it fails once for every 127 bytes up to the next.
+_FAILURES_OF_A_DEVICE, _FAILURES_OF_FFMPEG, _FAILURES_BETWEEN_JPEGS = 30, 1000, 50_000
 _LONGEST_FRAME_S = 3600
 
 
@@ -66,21 +67,21 @@ class Capture:
         self.listed_frames = int(count) if 0 < count < 1 << 30 else None  # the most that an AVI written to a pipe has
         self.stopping = False
         is_ffmpeg = bool(self.file or _STREAM.match(str(source)))
-        self._patience = _FAILURES_AT_THE_END if is_ffmpeg else _FAILURES_OF_A_CAMERA
+        self._patience = _FAILURES_OF_FFMPEG if is_ffmpeg else _FAILURES_OF_A_DEVICE
         self._jpegs: cv2.VideoCapture | None = None
         self._jpeg_size: bytes | None = None
         if is_ffmpeg and _is_upright_motion_jpeg(self._frames):
             self._jpegs = _open_file(self.file) if self.file else self._frames
             self._jpegs.set(cv2.CAP_PROP_FORMAT, -1)
+            self._patience = self._patience if self.file else _FAILURES_BETWEEN_JPEGS
 
     def readings(self) -> Iterator[Reading]:
         """A damaged frame leaves a gap in the numbers."""
         number, time_s, last_stamp, last = 0, 0.0, 0.0, -1
-        failing_since = time.monotonic()
         while not self.stopping and number - last <= self._patience:
             if number == last + 1:
-                failing_since = time.monotonic()
-            elif time.monotonic() - failing_since > TIMEOUT_S and not self.file:
+                give_up_at = time.monotonic() + TIMEOUT_S
+            elif last + 1 == self.listed_frames or (not self.file and time.monotonic() > give_up_at):
                 return
             if (data := self._read()) is not None:
                 stamp = self._frames.get(cv2.CAP_PROP_POS_MSEC) / 1000

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sdk.capture import BGR_SINK, Capture
+from edge_sdk.capture import BGR_SINK, TIMEOUT_S, Capture
 from edge_sdk.containers import ends_blank, has_hole, is_cut_short
 from edge_sdk.errors import EdgeError
 from edge_sdk.loans import Loan, current_loan
@@ -107,9 +108,12 @@ class Video:
             return frame
 
     def _decode_next(self) -> TimedFrame | None:
+        give_up_at = time.monotonic() + TIMEOUT_S
         for reading in self._readings:
             self._seen = reading.number + 1
             if (image := reading.decode()) is None:
+                if self.live and time.monotonic() > give_up_at:
+                    raise EdgeError(self.name, f"every frame for {TIMEOUT_S} s was damaged", "Check the camera.")
                 continue
             if image.shape[2:] not in ((3,), (4,)):  # a pipeline's NV12 would pass for a tall gray picture
                 raise EdgeError(self.name, "its frames are not BGR", f"End the pipeline with: {BGR_SINK}")

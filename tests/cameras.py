@@ -54,7 +54,7 @@ def serving(respond):
             server.shutdown()
 
 
-def camera(jpegs, interval_s=0.003, then_stall=False):
+def camera(jpegs, interval_s=0.003, then_stall=False, announce=len):
     """A Motion JPEG camera."""
 
     def respond(request, served):
@@ -62,7 +62,7 @@ def camera(jpegs, interval_s=0.003, then_stall=False):
         request.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
         request.end_headers()
         for data in jpegs:
-            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
+            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {announce(data)}\r\n\r\n"
             request.wfile.write(head.encode() + data + b"\r\n")
             time.sleep(interval_s)
         if then_stall:

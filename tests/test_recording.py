@@ -94,7 +94,7 @@ def test_wherever_the_disk_fills_what_fitted_still_plays(seed, tmp_path):
 def test_a_full_disk_ends_an_endless_recording_and_keeps_it(demo_bundle, tmp_path):
     noise = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in NOISE]
     with camera(noise * 10_000) as served:
-        command = [script("edge-run"), demo_bundle("ncnn"), served.url, "--save", tmp_path]
+        command = [script("edge-run"), demo_bundle("ncnn"), served.url, "--save", tmp_path, "--threads", "1"]
         limited = ["sh", "-c", 'ulimit -f 1000 && exec "$@"', "sh", *command]
         result = subprocess.run(limited, capture_output=True, text=True, timeout=60)
     kept = re.search(r"ends after (\d+) frames \(File too large\)\. Check the free space", result.stderr)

@@ -106,6 +106,18 @@ def test_a_camera_goes_on_after_a_damaged_frame(damage):
         assert number_of(read_until_error(served.url, "stopped sending")[-1]) == 59
 
 
+def test_a_camera_goes_on_after_a_frame_that_is_longer_than_announced():
+    parts = [jpeg(number) + bytes(200_000 * (number == 40)) for number in range(60)]
+    with camera(parts, announce=lambda data: len(data.rstrip(b"\0"))) as served:
+        assert number_of(read_until_error(served.url, "stopped sending")[-1]) == 59
+
+
+def test_a_camera_that_sends_only_damaged_frames_is_reported(monkeypatch):
+    monkeypatch.setattr("edge_sdk.video.TIMEOUT_S", 0.1)
+    with camera([jpeg(1)] * 5 + [bytes(99)] * 10_000) as served:
+        read_until_error(served.url, "every frame .* was damaged")
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize(("suffix", "place"), [(".avi", 0), (".avi", 4), (".avi", 9), (".mov", 4)])
 def test_a_file_gives_the_frames_around_a_damaged_one_and_then_says_so(damage, suffix, place, tmp_path):
