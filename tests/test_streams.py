@@ -98,7 +98,7 @@ next(live), list(itertools.islice(in_lanes, 8))
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_a_forked_child_streams_and_leaves_the_parents_video_alone(demo_bundle, tmp_path):
     code = """
-detector = edge_sdk.load(sys.argv[1], threads=1)
+detector = edge_sdk.load(sys.argv[1], threads=2)
 video = Video(sys.argv[2])
 stream = detector.stream(video)
 next(stream)
