@@ -10,6 +10,7 @@ from statistics import mean
 import edge_sdk
 from edge_sdk.datasets import load_dataset
 from edge_sdk.evaluation import evaluate
+from edge_sdk.manifest import Manifest
 
 
 def converted(model: Path, target: str, precision: str, calib: Path, work: Path) -> Path:
@@ -18,6 +19,11 @@ def converted(model: Path, target: str, precision: str, calib: Path, work: Path)
     if not folder.exists():
         edge_sdk.convert(model, target, calib if precision == "int8" else None, folder, precision=precision)  # type: ignore[arg-type]
     return folder
+
+
+def printed_loss(manifest: Manifest) -> str:
+    accuracy = manifest.verification and manifest.verification.accuracy
+    return "{:.1f} to {:.1f}".format(*accuracy.range) if accuracy and accuracy.range else "no int8"
 
 
 def main() -> None:
@@ -30,7 +36,7 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset = load_dataset(arguments.data)
 
-    print("| Target | Model | fp32 mAP | int8 mAP | Loss | Estimate | In int8 |\n|---|---|---|---|---|---|---|")
+    print("| Target | Model | fp32 mAP | int8 mAP | Loss | Printed | In int8 |\n|---|---|---|---|---|---|---|")
     for target in arguments.targets:
         losses = []
         for model in arguments.models:
@@ -40,9 +46,8 @@ def main() -> None:
             )
             before, after = (evaluate(detector, dataset).map for detector in (exact, int8))
             manifest = int8.bundle.manifest
-            assert manifest.verification and manifest.verification.accuracy
             losses.append(before - after)
-            figures = (f"{value:.2f}" for value in (before, after, losses[-1], manifest.verification.accuracy.drop))
+            figures = (*(f"{value:.2f}" for value in (before, after, losses[-1])), printed_loss(manifest))
             print("", target, model.name, *figures, f"{manifest.int8_share:.0%}", "", sep=" | ", flush=True)
         print("", target, "mean", "", "", f"{mean(losses):.2f}", "", "", "", sep=" | ", flush=True)
 

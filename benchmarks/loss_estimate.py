@@ -6,7 +6,6 @@ It uses the labels of the `train` split, so that `val` stays free to check the r
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +16,10 @@ from edge_sdk.converters.quantization import loss
 from edge_sdk.converters.quantization.images import read_pixels
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
-from edge_sdk.converters.quantization.statistics import Statistics, collect
+from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.datasets import Dataset, DataYaml
 
-_BINS_PER_OCTAVE = 16
 _SKIPPED_LAYERS = 10  # the first layers can ruin a model alone, and the budget would keep them in float
-
-
-def with_fewer_bits(statistics: Statistics, bits: float) -> Statistics:
-    """Pretend that every range is wider, which wastes that many of the 8 bits."""
-    shift = round(bits * _BINS_PER_OCTAVE)
-    return {
-        name: replace(tensor, histogram=np.roll(tensor.histogram, shift), peak=tensor.peak * 2**bits)
-        for name, tensor in statistics.items()
-    }
 
 
 def main() -> None:
@@ -54,9 +43,8 @@ def main() -> None:
         estimate = loss.LossEstimate(list(read_pixels(files[-32:], bench.input, "Reading")), reference, bench.head)
         measured = loss.MeasuredLoss(dataset, bench.names, bench.input, reference, bench.head)
         for bits in (0, 0.5, 1, 1.5, 2):
-            quantizer = Quantizer(
-                bench.graph, with_fewer_bits(statistics, bits), bench.target.scheme, Plan(), bench.head
-            )
+            wasteful = {name: tensor.widened(bits) for name, tensor in statistics.items()}
+            quantizer = Quantizer(bench.graph, wasteful, bench.target.scheme, Plan(), bench.head)
             run = bench.engine(quantizer.plan(quantizer.eligible[_SKIPPED_LAYERS:]), threads=1).run
             errors, drop = estimate.errors(run, range(32)), measured.drop(run)
             rows.append((*errors, drop))

@@ -105,6 +105,9 @@ class Accuracy(Struct, frozen=True):
     max_drop: float
     measured: bool
     images: int
+    range: tuple[float, float] | None = None  # what a test on other images can be expected to show
+    generated_images: int = 0
+    float_map: float | None = None  # on the labels, if there were any
 
 
 class Check(Struct, frozen=True):

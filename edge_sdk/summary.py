@@ -1,7 +1,7 @@
 """A bundle in a few lines."""
 
 from edge_sdk.bundle import Bundle
-from edge_sdk.manifest import Manifest, Verification
+from edge_sdk.manifest import Accuracy, Manifest, Verification
 
 _CLEAR_GAIN = 1.05
 
@@ -36,10 +36,8 @@ def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str
     }
     if found.agreement is not None:
         rows["Agreement"] = f"{found.agreement:.1%} of the float model's detections on held-out images"
-    if accuracy := found.accuracy:
-        unit = "mAP50-95 points" if manifest.head else "% of the outputs' power"
-        method = "measured on {} labelled images" if accuracy.measured else "an estimate from {} unlabelled images"
-        rows["Loss"] = f"{accuracy.drop:.2f} {unit}, {method.format(accuracy.images)} (budget {accuracy.max_drop:g})"
+    if found.accuracy:
+        rows["Loss"] = _loss(found.accuracy, "mAP50-95 points" if manifest.head else "% of the outputs' power")
     over_source = found.source_latency_ms / found.latency_ms
     rows["Speed"] = f"{found.latency_ms:.1f} ms on the converting {found.machine} CPU, {over_source:.1f}x the source"
     if manifest.precision == "int8":
@@ -48,3 +46,14 @@ def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str
         if gain < _CLEAR_GAIN:
             rows["Speed"] += ". Here int8 saves only space; time it on your device with edge-bench"
     return rows
+
+
+def _loss(accuracy: Accuracy, unit: str) -> str:
+    if accuracy.measured:
+        method = f"{accuracy.drop:.2f} measured on {accuracy.images} labelled images"
+        method += "" if accuracy.float_map is None else f", where float scores {accuracy.float_map:.1f}"
+    else:
+        generated = f" and {accuracy.generated_images} generated" if accuracy.generated_images else ""
+        method = f"an estimate of {accuracy.drop:.2f} from {accuracy.images} unlabelled{generated} images"
+    amount = "{:.1f} to {:.1f}".format(*accuracy.range) if accuracy.range else f"{accuracy.drop:.2f}"
+    return f"{amount} {unit}: {method} (budget {accuracy.max_drop:g})"

@@ -1,11 +1,13 @@
 """Trained detectors on COCO images, against what their own code gives."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import edge_sdk
+from edge_sdk import staged
 from edge_sdk.bundle import open_bundle
 from edge_sdk.datasets import load_dataset
 from edge_sdk.detections import Detections, agreement
@@ -70,19 +72,43 @@ def test_other_heads_and_padding_score_as_the_reference(model, options, key, sha
     assert_boxes_agree(detector, reference[key]["detections"], coco)
 
 
-@pytest.mark.parametrize(("model", "target"), [("yolov5n-focus.pt", "ncnn"), ("yolox_nano.pth", "onnx")])
-def test_int8_from_unlabelled_images_keeps_its_accuracy(model, target, shared_bundle, reference, coco):
-    detector = edge_sdk.load(shared_bundle(model, target, "int8"))
-    assert evaluate(detector, coco).map > reference[REFERENCE_OF[model]]["map"] - 1.5
-    assert detector.bundle.manifest.int8_share > (0.7 if target == "ncnn" else 0.4)
+@pytest.mark.parametrize(
+    ("model", "target", "least_share"),
+    [
+        ("yolov5n-focus.pt", "ncnn", 0.85),
+        ("yolox_nano.pth", "onnx", 0.5),
+        ("yolov8n.pt", "tflite", 0.85),
+        ("yolo26n.pt", "ncnn", 0.85),
+    ],
+)
+def test_int8_from_unlabelled_images_stays_within_the_budget(model, target, least_share, shared, coco, tmp_path):
+    """At 320, which leaves time for enough images: on one set of 128, chance alone moves mAP by 0.7."""
+    file, calib = shared / "models" / model, shared / "coco/images/train"
+    exact = edge_sdk.load(edge_sdk.convert(file, "onnx", None, tmp_path / "fp32", precision="fp32", imgsz=320))
+    int8 = edge_sdk.load(edge_sdk.convert(file, target, calib, tmp_path / "int8", imgsz=320))
+    dataset = replace(coco, samples=[*coco.samples, *load_dataset(shared / "coco-seg/data.yaml").samples])
+    loss, manifest = evaluate(exact, dataset).map - evaluate(int8, dataset).map, int8.bundle.manifest
+    accuracy = manifest.verification.accuracy
+    assert loss <= accuracy.max_drop == 1.0 and accuracy.range[0] <= loss <= accuracy.range[1]
+    assert manifest.int8_share > least_share and accuracy.generated_images == 0
 
 
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
-def test_box_branches_on_windows_give_the_whole_networks_detections(target, shared_bundle, coco):
+def test_box_branches_on_windows_give_the_whole_networks_detections(target, shared_bundle, coco, monkeypatch):
     detector = edge_sdk.load(shared_bundle("yolov8n.pt", target))
-    assert detector.bundle.manifest.staged
+    covered, windows = [], staged.windows
+
+    def watched(cells, height, width, margin):
+        found = windows(cells, height, width, margin)
+        covered.extend(columns * rows / (height * width) for _, _, columns, rows in found)
+        return found
+
+    monkeypatch.setattr(staged, "windows", watched)
+    boxes = 0
     for sample in coco.samples[:12]:
         pixels, geometry = detector.preprocess(sample.image)
-        whole, staged = detector.postprocess(detector.engine.run(pixels), geometry), detector(sample.image)
-        assert np.array_equal(staged.class_id, whole.class_id)
-        assert np.allclose(staged.xyxy, whole.xyxy, atol=0.01)
+        whole, sparse = detector.postprocess(detector.engine.run(pixels), geometry), detector(sample.image)
+        assert np.array_equal(sparse.class_id, whole.class_id)
+        assert np.allclose(sparse.xyxy, whole.xyxy, atol=0.01)
+        boxes += len(whole)
+    assert boxes > 40 and sum(share < 0.5 for share in covered) > 20

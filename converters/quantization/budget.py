@@ -21,22 +21,20 @@ class _Group:
 
 def choose_layers(
     layers: Sequence[Node], work: Callable[[Node], float], loss: Loss, quick_loss: Loss, budget: float
-) -> tuple[list[Node], float]:
-    """The chosen layers, and their loss. `quick_loss` only has to rank them."""
-    if not layers:
-        return [], 0.0
-    if (drop := loss(layers)) <= budget:
-        return list(layers), drop
+) -> list[Node]:
+    """`quick_loss` only has to rank the layers."""
+    if not layers or loss(layers) <= budget:
+        return list(layers)
     # Those that do the least damage for the arithmetic they speed up come first.
     groups = sorted(_measure_damage(layers, quick_loss), key=lambda group: group.damage / sum(map(work, group.layers)))
     fits, fails = 0, len(groups)
-    best: tuple[list[Node], float] = ([], 0.0)
+    best: list[Node] = []
     for _ in track(range(len(groups).bit_length()), "Fitting the accuracy budget"):
         if fails - fits > 1:
             count = (fits + fails) // 2
             chosen = [layer for group in groups[:count] for layer in group.layers]
-            if (drop := loss(chosen)) <= budget:
-                fits, best = count, (chosen, drop)
+            if loss(chosen) <= budget:
+                fits, best = count, chosen
             else:
                 fails = count
     return best

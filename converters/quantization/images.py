@@ -3,8 +3,10 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from edge_sdk.datasets import YAML_SUFFIXES, Dataset, DataYaml
@@ -17,6 +19,7 @@ from edge_sdk.progress import say, track
 CALIBRATION_IMAGES = 48
 HELD_OUT_IMAGES = 32
 LABELLED_IMAGES = 128
+_BLANK_SPAN = 10  # gray levels, which a sensor's noise spans under a lens cap
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,20 @@ def sample_images(calib: Path) -> ImageSample:
         pool = find_images(calib)
     else:
         raise EdgeError(calib, "this is not a folder or a data.yaml", "Give --calib a folder of typical pictures.")
-    usable = _readable(pool, CALIBRATION_IMAGES + HELD_OUT_IMAGES)
+    usable, blank = [], 0
+    for file, image in _readable(pool):
+        if np.ptp(cv2.blur(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (3, 3))) < _BLANK_SPAN:
+            blank += 1
+        else:
+            usable.append(file)
+        if len(usable) == CALIBRATION_IMAGES + HELD_OUT_IMAGES:
+            break
     if len(usable) < 2:
-        cause = f"it has {len(usable)} readable images, too few to calibrate on some and check on others"
+        cause = (
+            f"{blank} of its {blank + len(usable)} images are blank, as under a lens cap, and tell nothing of a scene"
+            if blank
+            else f"it has {len(usable)} readable images, too few to calibrate on some and check on others"
+        )
         raise EdgeError(calib, cause, "Give 50 or more pictures like those that the model will see.")
     held_out = max(1, len(usable) * HELD_OUT_IMAGES // (CALIBRATION_IMAGES + HELD_OUT_IMAGES))
     return ImageSample(usable[held_out:], usable[:held_out], labelled)
@@ -57,18 +71,15 @@ def _labelled_sample(config: DataYaml, train: list[Path]) -> Dataset | None:
     images = config.images("val")
     # Where both splits are the same pictures, half of them must remain for calibration.
     limit = LABELLED_IMAGES if set(train) - set(images) else min(LABELLED_IMAGES, len(images) // 2)
-    dataset = Dataset(config.file, config.names, [config.sample(image) for image in sorted(_readable(images, limit))])
+    chosen = sorted(file for file, _ in islice(_readable(images), limit))
+    dataset = Dataset(config.file, config.names, [config.sample(image) for image in chosen])
     return dataset if dataset.has_labels else None
 
 
-def _readable(files: list[Path], count: int) -> list[Path]:
-    chosen: list[Path] = []
+def _readable(files: list[Path]) -> Iterator[tuple[Path, np.ndarray]]:
+    """In a seeded random order."""
     for file in random.Random(0).sample(files, len(files)):
-        if len(chosen) == count:
-            break
         try:
-            read_image(file)
-            chosen.append(file)
+            yield file, read_image(file)
         except EdgeError as error:
             say(f"Skipping {error.place}: {error.cause}.")
-    return chosen

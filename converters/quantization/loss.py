@@ -42,8 +42,12 @@ class _Candidates:
 class LossEstimate:
     """Noise in scores and boxes costs mAP in proportion to its variance, so the estimate adds up over layers."""
 
-    def __init__(self, images: Sequence[np.ndarray], reference: Run, head: Head | None) -> None:
+    def __init__(
+        self, images: Sequence[np.ndarray], reference: Run, head: Head | None, least_tightness: float = 1.0
+    ) -> None:
         self.images = images
+        self.has_map = head is not None
+        self._least_tightness = least_tightness
         self._head = head
         self._raw: list[Tensors] = []
         self._candidates: list[list[_Candidates]] = []
@@ -56,12 +60,17 @@ class LossEstimate:
                 self._candidates.append(_candidates(outputs, head))
                 self._detections.append(decode(outputs, head, OPERATING_CONF))
 
+    @property
+    def has_detections(self) -> bool:
+        """Every output counts in a network that is not a detector."""
+        return not self.has_map or any(map(len, self._detections))
+
     @cached_property
     def tightness(self) -> float:
         """How much more this model's boxes have to lose than those that the estimate was fitted on; 1 or more."""
         confidences = np.concatenate([np.empty(0), *(found.confidence for found in self._detections)])
         mean = min(float(confidences.mean()) if confidences.size else 0, _HIGHEST_CONFIDENCE)
-        return max(1.0, mean / (1 - mean) * (1 - _USUAL_CONFIDENCE) / _USUAL_CONFIDENCE)
+        return max(self._least_tightness, mean / (1 - mean) * (1 - _USUAL_CONFIDENCE) / _USUAL_CONFIDENCE)
 
     def drop(self, run: Run, indices: Sequence[int] | None = None) -> float:
         indices = indices or range(len(self.images))
@@ -103,10 +112,12 @@ class MeasuredLoss:
     def __init__(self, dataset: Dataset, names: Sequence[str], spec: Input, reference: Run, head: Head) -> None:
         self._dataset, self._spec, self._head = dataset, spec, head
         self._class_map = match_classes(names, dataset)
-        self._float_map = self._map(reference)
+        self.images = len(dataset.samples)
+        self.labels = sum(len(sample.class_id) for sample in dataset.samples)
+        self.float_map = self._map(reference)
 
     def drop(self, run: Run) -> float:
-        return self._float_map - self._map(run)
+        return self.float_map - self._map(run)
 
     def _map(self, run: Run) -> float:
         detections, sizes = [], []

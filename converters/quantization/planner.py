@@ -7,18 +7,17 @@ from edge_sdk.converters.graph import Node
 from edge_sdk.converters.probes import overflow_probes
 from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.images import ImageSample, read_pixels
-from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
+from edge_sdk.converters.quantization.judge import Judge
+from edge_sdk.converters.quantization.material import gather
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
-from edge_sdk.converters.quantization.statistics import collect, overflowing_nodes
+from edge_sdk.converters.quantization.statistics import collect, overflowing_nodes, with_headroom
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.manifest import Accuracy, Precision
 
-# An estimate can be well below the real loss, so it gets only a share of the budget. int8 pays on every processor and
-# is served first; a cheaper SiLU may then bring the total to the second share, for models like those that
-# the estimate was fitted on.
-_INT8_SHARE, _TOTAL_SHARE = 0.4, 0.6
-_RANKING_IMAGES = 5
+# int8 pays on every processor and is served first. Where the estimate is at its best, a cheaper SiLU may then use up
+# some of the margin that it is given.
+_SILU_ALLOWANCE = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,35 +32,39 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     if precision == "fp32":
         return Outcome(Plan())
     graph, spec, head = bench.graph, bench.input, bench.head
-    images = read_pixels(sample.calibration, spec, "Calibrating") if sample else overflow_probes(spec)
-    statistics = collect(graph, images)
-    half = Plan(half=True, pinned=overflowing_nodes(graph, statistics))
-    if precision == "fp16" or sample is None:
-        return Outcome(half)
+    pinned = overflowing_nodes(graph, collect(graph, overflow_probes(spec)))
+    if sample is None:
+        return Outcome(Plan(half=True, pinned=pinned))
+    if precision == "fp16":
+        statistics = collect(graph, read_pixels(sample.calibration, spec, "Calibrating"))
+        return Outcome(Plan(half=True, pinned=pinned | overflowing_nodes(graph, statistics)))
 
-    quantizer = Quantizer(graph, statistics, bench.target.scheme, half, head)
     reference = bench.engine(Plan()).run
-    estimate = LossEstimate(list(read_pixels(sample.held_out, spec, "Reading held-out images")), reference, head)
-    measured = MeasuredLoss(sample.labelled, bench.names, spec, reference, head) if sample.labelled and head else None
-    few = estimate.busiest(_RANKING_IMAGES)
-
-    def loss(layers: Sequence[Node]) -> float:
-        return (measured or estimate).drop(bench.engine(quantizer.plan(layers)).run)
-
-    def quick_loss(layers: Sequence[Node]) -> float:
-        return estimate.drop(bench.engine(quantizer.plan(layers)).run, few)
-
-    int8_budget = max_drop * (1 if measured else _INT8_SHARE)
-    total_budget = int8_budget if measured or estimate.tightness > 1 else max_drop * _TOTAL_SHARE
-    convs, drop = choose_layers(quantizer.eligible, quantizer.work, loss, quick_loss, int8_budget)
-    if not convs:
-        return Outcome(
-            half, notes=(f"No layer could go to int8 within --max-drop {max_drop:g}, so the bundle is fp16.",)
-        )
-    silus, total = choose_layers(
-        quantizer.replaceable_silus, quantizer.work, lambda more: loss([*convs, *more]), quick_loss, total_budget
+    material = gather(sample, spec, reference, head, len(bench.names))
+    statistics, doubt = collect(graph, material.calibration()), material.evidence.doubt
+    half = Plan(half=True, pinned=pinned | overflowing_nodes(graph, statistics))
+    # An unknown output may hold pixel boxes beside scores, and one scale for both would round the scores to 0.
+    # And only real objects show how high a known head's scores and sizes go.
+    float_outputs = head is None or doubt > 0.5
+    quantizer = Quantizer(
+        graph, with_headroom(graph, statistics, doubt), bench.target.scheme, half, head, float_outputs
     )
-    plan, drop = quantizer.plan([*convs, *silus]), total if silus else drop
-    count = len(sample.labelled.samples if sample.labelled and measured else sample.held_out)
-    accuracy = Accuracy(round(drop, 3), max_drop, measured is not None, count)
-    return Outcome(plan, accuracy, estimate.agreement(bench.engine(plan).run))
+    judge = Judge(material, reference, head, bench.names)
+
+    def cost(layers: Sequence[Node]) -> float:
+        return judge.cost(bench.engine(quantizer.plan(layers)).run)
+
+    def quick_cost(layers: Sequence[Node]) -> float:
+        return judge.quick_cost(bench.engine(quantizer.plan(layers)).run)
+
+    convs = choose_layers(quantizer.eligible, quantizer.work, cost, quick_cost, max_drop)
+    if not convs:
+        note = f"No layer could go to int8 within --max-drop {max_drop:g}, so the bundle is fp16."
+        return Outcome(half, notes=(note, *judge.notes()))
+    silu_budget = max_drop * (_SILU_ALLOWANCE if judge.is_like_the_fitted_cases else 1)
+    silus = choose_layers(
+        quantizer.replaceable_silus, quantizer.work, lambda more: cost([*convs, *more]), quick_cost, silu_budget
+    )
+    plan = quantizer.plan([*convs, *silus])
+    run = bench.engine(plan).run
+    return Outcome(plan, judge.accuracy(run, max_drop), judge.agreement(run), tuple(judge.notes()))

@@ -25,7 +25,15 @@ _CHANNEL_HEADROOM = 1.15  # other images exceed the peaks of a small sample
 
 
 class Quantizer:
-    def __init__(self, graph: Graph, statistics: Statistics, scheme: Scheme, base: Plan, head: Head | None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        statistics: Statistics,
+        scheme: Scheme,
+        base: Plan,
+        head: Head | None,
+        float_outputs: bool = False,
+    ) -> None:
         self._graph, self._statistics, self._scheme, self._base = graph, statistics, scheme, base
         self._scores = {graph.outputs[name] for name in head.score_outputs} if head else set()
         self._encoding = cache(self._find_encoding)
@@ -34,8 +42,7 @@ class Quantizer:
         # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
         image = image_tensors(graph)
         self._kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
-        if scheme.end_to_end and head is None:
-            # An unknown output may hold pixel boxes beside scores, and one scale for both would round the scores to 0.
+        if scheme.end_to_end and float_outputs:
             self._kept_float |= _last_layers(graph)
         # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
         self.eligible = [

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -15,10 +15,14 @@ from edge_sdk.converters.quantization.plan import FP16_MAX
 _DROPPED_BITS = 19
 _BINS = 1 << (32 - _DROPPED_BITS)
 BIN_CENTRES = ((np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).view(np.float32)
+_BINS_PER_OCTAVE = 1 << (23 - _DROPPED_BITS)
 _VALUES_PER_IMAGE = 100_000
 _VALUES_HELD = 200_000_000
 _PICKS_PER_IMAGE = 12
 _FP16_HEADROOM = 4  # for other images, and for partial sums, which ARM also keeps in FP16
+# From this stride on, layers respond to objects more than to edges and colours, and generated pictures reach only about
+# 0.7 of the peaks that real objects do.
+_OBJECT_STRIDE, _OBJECT_HEADROOM_BITS = 8, 0.5
 
 
 @dataclass
@@ -33,6 +37,13 @@ class TensorStatistics:
     @property
     def samples(self) -> np.ndarray:
         return np.concatenate(self.picks, axis=1)
+
+    def widened(self, bits: float) -> "TensorStatistics":
+        """As if the values were 2 ** `bits` times as large."""
+        shift = round(bits * _BINS_PER_OCTAVE)
+        histogram = np.zeros((2, _BINS // 2))  # by sign
+        histogram[:, shift:] = self.histogram.reshape(2, -1)[:, : _BINS // 2 - shift]
+        return replace(self, histogram=histogram.ravel(), peak=self.peak * 2**bits)
 
     def add(self, tensor: np.ndarray) -> None:
         planes = tensor.reshape(self.channels, -1)
@@ -68,6 +79,21 @@ def collect(graph: Graph, images: Iterable[np.ndarray]) -> Statistics:
             for name, tensor in reference(batch).items():
                 statistics[name].add(tensor.astype(np.float32, copy=False))
     return statistics
+
+
+def with_headroom(graph: Graph, statistics: Statistics, doubt: float) -> Statistics:
+    """Room for the objects that the pictures did not show. `doubt` runs from 0, for none, to 1."""
+
+    def widened(tensor: TensorStatistics) -> TensorStatistics:
+        # A quiet channel may stand for one of those objects, so its range moves toward the loudest one's.
+        peak = tensor.peak ** (1 - doubt / 2) * tensor.peak.max() ** (doubt / 2)
+        return replace(tensor, peak=peak).widened(doubt * _OBJECT_HEADROOM_BITS)
+
+    def sees_objects(name: str) -> bool:
+        shape = graph.shape(name)
+        return len(shape) != 4 or shape[2] <= math.ceil(graph.input_shape[2] / _OBJECT_STRIDE)
+
+    return {name: widened(tensor) if doubt and sees_objects(name) else tensor for name, tensor in statistics.items()}
 
 
 def overflowing_nodes(graph: Graph, statistics: Statistics) -> frozenset[str]:

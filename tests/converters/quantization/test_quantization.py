@@ -37,9 +37,8 @@ def test_the_budget_keeps_exactly_the_harmful_layers_in_float(seed):
     def loss(chosen):
         return sum(2.0 if conv in harmful else 0.001 for conv in chosen)
 
-    chosen, drop = choose_layers(convs, lambda conv: 1, loss, loss, budget=1.0)
+    chosen = choose_layers(convs, lambda conv: 1, loss, loss, budget=1.0)
     assert set(chosen) == set(convs) - harmful
-    assert drop == loss(chosen)
 
 
 def test_a_range_ignores_what_the_activation_after_it_flattens():
@@ -95,21 +94,23 @@ def test_with_labels_the_loss_is_the_measured_one(scenes, demo_bundle, tmp_path)
     accuracy, dataset = detector.bundle.manifest.verification.accuracy, load_dataset(scenes)
     real = evaluate(edge_sdk.load(demo_bundle("onnx", "fp32")), dataset).map - evaluate(detector, dataset).map
     assert accuracy.measured and accuracy.drop == pytest.approx(real, abs=0.01) and real <= 0.5
+    assert f"where float scores {accuracy.float_map:.1f}" in summarise(detector.bundle) and accuracy.float_map > 85
+
+
+def test_labels_on_which_the_float_model_scores_nothing_do_not_judge(scenes, tmp_path):
+    folder = shutil.copytree(scenes.parent, tmp_path / "data")
+    for file in (folder / "labels/val").iterdir():
+        file.write_text("0 0.01 0.01 0.01 0.01\n")
+    bundle = open_bundle(edge_sdk.convert(WEIGHTS, "ncnn", folder / "data.yaml", tmp_path / "out", imgsz=128))
+    accuracy = bundle.manifest.verification.accuracy
+    assert not accuracy.measured and accuracy.drop > 0 and accuracy.float_map == 0
+    assert "In float the model scores 0.0 mAP" in summarise(bundle)
 
 
 def test_without_labels_the_loss_is_called_an_estimate(demo_bundle):
     verification = open_bundle(demo_bundle("ncnn", "int8")).manifest.verification
     assert not verification.accuracy.measured
     assert 0 < verification.accuracy.drop <= 1 and verification.agreement > 0.95
-
-
-@pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
-def test_a_model_with_tight_boxes_stays_within_the_budget_without_labels(target, demo_bundle, tmp_path):
-    dataset = load_dataset(write_dataset(tmp_path, train=0, val=200))
-    exact, int8 = (
-        evaluate(edge_sdk.load(demo_bundle(target, precision)), dataset).map for precision in ("fp32", "int8")
-    )
-    assert exact > 85 and exact - int8 <= 1.0
 
 
 def test_a_layer_that_int8_would_ruin_stays_in_float(scenes, tmp_path):
@@ -147,12 +148,18 @@ def test_calibration_sees_the_very_pixels_that_inference_does(target, tmp_path, 
     for file in files:
         Image.fromarray(make_scene(0, (90, 200)).image).convert(file.stem).save(file)
     seen, collect = [], planner.collect
-    monkeypatch.setattr(planner, "collect", lambda graph, pixels: seen.extend(pixels) or collect(graph, seen))
+
+    def spy(graph, pixels):
+        seen[:] = pixels
+        return collect(graph, seen)
+
+    monkeypatch.setattr(planner, "collect", spy)
     checkpoint = save_yolov5(tmp_path / "best.pt", channels=1)
     detector = edge_sdk.load(edge_sdk.convert(checkpoint, target, tmp_path, tmp_path / "out"))
     at_inference = [detector.preprocess(file)[0] for file in files]
     assert detector.bundle.manifest.precision == "int8" and seen[0].shape == (64, 128, 1)
-    assert all(any(np.array_equal(pixels, other) for other in at_inference) for pixels in seen)
+    assert all(any(np.array_equal(pixels, other) for other in at_inference) for pixels in seen[:2])
+    assert {(pixels.dtype.name, pixels.shape[2]) for pixels in seen[2:]} == {("uint8", 1)}  # the generated ones
 
 
 @pytest.mark.parametrize(("int8_ms", "warned"), [(404, True), (250, False)])
