@@ -10,7 +10,7 @@ from edge_sdk.converters.graph import rewrite
 from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.focus import focus_convolutions, unfold_focus
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.converters.quantization.plan import FP16_MAX, Plan
+from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.workbench import Workbench, median_ms
 from edge_sdk.decoding import Tensors
@@ -20,7 +20,7 @@ from edge_sdk.manifest import Activation, Network, Stem
 from edge_sdk.progress import say
 from edge_sdk.runtimes.stems.frames import Frame
 from edge_sdk.runtimes.stems.reference import reference
-from edge_sdk.runtimes.stems.stages import read_convolution
+from edge_sdk.runtimes.stems.stages import can_overflow, read_convolution
 
 _ACTIVATIONS: dict[str, Activation] = {
     "Silu": "silu",
@@ -56,8 +56,7 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
         return None
     if len({*conv["weight"].shape[2:]}) != 1:
         return None
-    # The kernels store FP16 whatever the bundle's precision, so no picture at all may overflow it.
-    if (255 * np.abs(conv["weight"]).sum(axis=(1, 2, 3)) + np.abs(conv["bias"])).max() >= FP16_MAX:
+    if can_overflow(conv["weight"], conv["bias"]):
         say(f"FP16 could overflow in {conv.place}, so the bundle gets no GPU stem. Run it without the stem option.")
         return None
     reader = graph.consumers(conv.name)[0] if graph.private_producer(conv.name) else conv

@@ -11,6 +11,7 @@ import pytest
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.commands import bench, convert, evaluate, inspect, run
+from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.redaction import is_address, masking_stderr, redact
 from edge_sdk.sources import FrameReader
@@ -116,7 +117,7 @@ def test_nor_does_an_address_that_the_shell_split_at_a_space(demo_bundle, capfd)
 @pytest.mark.parametrize("kind", [str, Path])
 def test_no_exception_or_its_causes_hold_it(address, kind, demo_bundle):
     detector = edge_sdk.load(demo_bundle("ncnn"))
-    for use in (Video, edge_sdk.load, detector, lambda image: list(detector.stream([image]))):
+    for use in (Video, edge_sdk.load, load_dataset, detector, lambda image: list(detector.stream([image]))):
         with pytest.raises(EdgeError) as caught:
             use(kind(address))
         assert SECRET not in "".join(traceback.format_exception(caught.value)) + repr(caught.value)

@@ -56,7 +56,7 @@ def test_fp32_on_other_engines_gives_the_reference_boxes(model, target, shared_b
     bundle = shared_bundle(model, target)
     assert_boxes_agree(edge_sdk.load(bundle), reference[REFERENCE_OF[model]]["detections"], coco)
     has_attention_for_a_gpu_to_refuse = (model, target) == ("yolo26n.pt", "tflite")
-    assert len(open_bundle(bundle).manifest.notes) == has_attention_for_a_gpu_to_refuse
+    assert any("to the CPU" in note for note in open_bundle(bundle).manifest.notes) == has_attention_for_a_gpu_to_refuse
     assert target != "tflite" or undelegated_ops(bundle) == ["DELEGATE"]
 
 

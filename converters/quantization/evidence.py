@@ -97,7 +97,7 @@ def _found_in_mirror(found: Detections, pixels: np.ndarray, detect: Detect) -> n
     """On pictures unlike its training set a model fires too, but not twice in one place. The class may change."""
     mirrored = detect(np.ascontiguousarray(pixels[:, ::-1])).xyxy[:, [2, 1, 0, 3]]
     mirrored[:, ::2] = pixels.shape[1] - mirrored[:, ::2]
-    return (box_iou(found.xyxy[:, None], mirrored[None]) > _SAME_BOX_IOU).any(axis=1)
+    return box_iou(found.xyxy[:, None], mirrored[None]).max(axis=1, initial=0) > _SAME_BOX_IOU
 
 
 def _lack(value: float, nothing_and_enough: tuple[float, float]) -> float:

@@ -17,6 +17,7 @@ _LOWEST_TELLING_MAP = 5.0  # a model that scores less has next to nothing to los
 _ENOUGH_LABELS = 200
 # On about a hundred images, near-equal models differ by chance: by up to this times the root of the estimate.
 _CHANCE = 1.6
+_UNDERESTIMATE = 1.25  # by which the loss on other pictures can exceed that on the held-out ones, chance aside
 
 
 class Judge:
@@ -59,16 +60,16 @@ class Judge:
         chance = _CHANCE * math.sqrt(estimate) * self._own.has_map
         if self._measured:
             drop, images = self._measured.drop(run), self._measured.images
-            low, high = min(drop, estimate) - chance, max(drop, estimate) + chance
+            most = max(drop, estimate)
         else:
             drop, images = estimate, len(self._own.images)
-            low, high = estimate / 2 - chance, estimate * (1.25 + self._evidence.doubt) + chance
+            most = estimate * (_UNDERESTIMATE + self._evidence.doubt)
         return Accuracy(
             round(drop, 3),
             max_drop,
             self._measured is not None,
             images,
-            (math.floor(10 * low) / 10, math.ceil(10 * high) / 10),
+            (math.floor(10 * (min(drop, 0) - chance)) / 10, math.ceil(10 * (most + chance)) / 10),
             len(self._generated.images) if self._generated else 0,
             round(self._labels.float_map, 2) if self._labels else None,
         )

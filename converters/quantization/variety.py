@@ -33,7 +33,7 @@ def synthetic_picture(seed: int, height: int, width: int) -> np.ndarray:
 
 
 def _part(random: _Random, frames: Sequence[np.ndarray], size: tuple[int, int]) -> np.ndarray:
-    frame = frames[random.integers(len(frames))]
+    frame = frames[int(random.integers(len(frames)))]
     sides = np.array(frame.shape[:2])
     rows, columns = np.ceil(sides * random.uniform(0.5, 1) * random.uniform(0.85, 1, 2)).astype(int)
     top, left = random.integers(0, sides - (rows, columns) + 1)

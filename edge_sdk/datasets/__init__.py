@@ -6,13 +6,14 @@ from pathlib import Path
 from edge_sdk.datasets.coco import load_coco
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.yolo import YAML_SUFFIXES, DataYaml
-from edge_sdk.errors import EdgeError
+from edge_sdk.errors import EdgeError, refuse_address
 
 __all__ = ["YAML_SUFFIXES", "DataYaml", "Dataset", "Sample", "load_dataset"]
 
 
 def load_dataset(path: str | os.PathLike[str], images: Path | None = None) -> Dataset:
     """The `val` split of a data.yaml, or a COCO file whose pictures are in `images` or near it."""
+    refuse_address(path, images)
     file = Path(path)
     if file.suffix.lower() == ".json":
         return load_coco(file, images)

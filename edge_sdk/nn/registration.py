@@ -5,10 +5,10 @@ from functools import cache, partial, partialmethod
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.errors import require
 from edge_sdk.nn.eva import EVABlock
 from edge_sdk.nn.focus import Focus
 from edge_sdk.nn.model_yaml import mark_as_built, parse_model
+from edge_sdk.offline import require_ultralytics
 
 MODELS = Path(__file__).with_name("models")
 
@@ -16,12 +16,12 @@ MODELS = Path(__file__).with_name("models")
 @cache
 def register() -> None:
     """Let model YAMLs name our blocks, and let `YOLO("yolo26n-eva.yaml")` find the YAMLs that ship here."""
-    tasks: Any = require("ultralytics.nn.tasks", "all")
+    tasks: Any = require_ultralytics("ultralytics.nn.tasks")
     tasks.parse_model = partial(parse_model, tasks.parse_model)
     tasks.check_yaml = partial(_find_yaml, tasks.check_yaml)
     tasks.BaseModel.load = partialmethod(_load_pretrained, tasks.BaseModel.load)
     tasks.BaseModel.__setstate__ = partialmethod(_restore, tasks.BaseModel.__setstate__)
-    callbacks = require("ultralytics.utils.callbacks.base", "all").default_callbacks
+    callbacks = require_ultralytics("ultralytics.utils.callbacks.base").default_callbacks
     callbacks["on_pretrain_routine_start"].append(_RegisterInWorkers())
 
 

@@ -83,6 +83,11 @@ def build_options(spec: Input, stage: Stage, group: tuple[int, int]) -> tuple[st
     return tuple(f"-D{name}={int(value)}" for name, value in defines.items())
 
 
+def can_overflow(weight: np.ndarray, bias: np.ndarray) -> bool:
+    """On any picture at all. The kernels store FP16 whatever the bundle's precision."""
+    return bool((255 * np.abs(weight).sum(axis=(1, 2, 3)) + np.abs(bias)).max() >= np.finfo(np.float16).max)
+
+
 def read_convolution(folder: Path, stem: Stem, spec: Input) -> Convolution:
     file = folder / stem.weights
     next_step = "Make the bundle again with edge-convert."
@@ -94,4 +99,8 @@ def read_convolution(folder: Path, stem: Stem, spec: Input) -> Convolution:
     if weight.ndim != 4 or weight.shape[1:3] != (spec.channels, weight.shape[3]) or bias.shape != weight.shape[:1]:
         cause = f"weights {weight.shape} and bias {bias.shape} do not fit {spec.channels}-channel pixels"
         raise EdgeError(file, cause, next_step)
+    if can_overflow(weight, bias):
+        raise EdgeError(
+            file, "the stem could overflow FP16, in which a GPU stores it", "Run it without the stem option."
+        )
     return Convolution(weight, bias, stem.stride, stem.padding, stem.activation, stem.negative_slope, stem.trunk.layout)

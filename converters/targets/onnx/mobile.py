@@ -15,6 +15,10 @@ from edge_sdk.converters.targets.base import Job
 from edge_sdk.decoding import Tensors
 
 _TOLERANCE = 1e-5  # both files run the same kernels; one int8 step that rounds otherwise gives 1e-2
+_OTHER_ROUNDING = (
+    "model.ort is verified too. On x86, model.onnx gets other float kernels, after which int8 values round otherwise: "
+    "raw outputs then differ by up to 10%, and accuracy does not."
+)
 
 
 def write_mobile_files(job: Job) -> list[str]:
@@ -32,7 +36,7 @@ def write_mobile_files(job: Job) -> list[str]:
         return [f"The files for a reduced mobile build are left out: {file.name} {fault}. Use model.onnx."]
     lines = [f"{opset};{','.join(sorted(names))}\n" for opset, names in sorted(operators.items())]
     job.path.with_name("required_operators.config").write_text("".join(lines), encoding="utf-8")
-    return []
+    return [_OTHER_ROUNDING] if job.plan.convs else []
 
 
 def _portable(file_format: str) -> ort.SessionOptions:

@@ -21,7 +21,7 @@ from edge_sdk.converters.quantization.ranges import best_encoding
 from edge_sdk.converters.quantization.statistics import TensorStatistics
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
-from edge_sdk.demo.scenes import make_scene, write_dataset
+from edge_sdk.demo.scenes import make_scene
 from edge_sdk.evaluation import evaluate
 from edge_sdk.summary import summarise
 from tests.checkpoints import save_yolov5

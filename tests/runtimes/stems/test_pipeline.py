@@ -117,6 +117,7 @@ def test_an_unknown_stem_names_the_choices(demo_bundle):
     [
         ({"bias": np.zeros(4)}, "cannot be read"),
         ({"weight": np.zeros((4, 1, 6, 6)), "bias": np.zeros(4)}, "do not fit"),
+        ({"weight": np.full((4, 3, 6, 6), 3.0), "bias": np.zeros(4)}, "could overflow FP16"),
     ],
 )
 def test_weights_that_a_kernel_would_overrun_are_refused(demo_bundle, tmp_path, arrays, cause):
