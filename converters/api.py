@@ -8,11 +8,13 @@ from typing import Any, get_args
 
 from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.names import read_names
+from edge_sdk.converters.pixel_formats import parse_pixels
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, require
 from edge_sdk.manifest import Precision
 
 PathLike = str | os.PathLike[str]
+ACTIVATIONS = ("silu", "relu", "lrelu")  # as YOLOX names them
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Request:
     code: Path | None
     names: tuple[str, ...] | None
     pixels: str | None
+    activation: str | None
 
 
 def convert(
@@ -47,6 +50,7 @@ def convert(
     code: PathLike | None = None,
     names: PathLike | Sequence[str] | None = None,
     pixels: str | None = None,
+    activation: str | None = None,
 ) -> Path:
     """Convert a checkpoint, an ONNX file or an `nn.Module` into a verified bundle, and return the bundle's folder.
 
@@ -55,7 +59,9 @@ def convert(
     precision = precision or ("fp16" if calib is None else "int8")
     _check_choice("precision", precision, get_args(Precision))
     _check_choice("focus", focus, ("fold", "slice"))
-    _check_choice("pixels", pixels, ("rgb01", "bgr255", "imagenet"))
+    _check_choice("activation", activation, ACTIVATIONS)
+    if pixels is not None:
+        parse_pixels(pixels)
     if precision == "int8" and calib is None:
         raise EdgeError("--precision int8", "int8 needs images to calibrate on", "Give a folder of them with --calib.")
     if not 0 <= max_drop <= 100:
@@ -84,6 +90,7 @@ def convert(
         code=None if code is None else Path(code),
         names=None if names is None else _given_names(names),
         pixels=pixels,
+        activation=activation,
     )
     run(request)
     return folder

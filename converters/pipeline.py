@@ -2,7 +2,6 @@
 
 import platform
 import tempfile
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -14,16 +13,16 @@ from edge_sdk.converters.box_branches import write_staged
 from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
 from edge_sdk.converters.identity import source_digest
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.names import class_names
+from edge_sdk.converters.names import class_names, with_coco_names
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.images import ImageSample, sample_images
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.planner import plan_precision
 from edge_sdk.converters.sizing import ImageSize, export_sized, other_size, requested_input
-from edge_sdk.converters.source import PIXEL_FORMATS, Source
+from edge_sdk.converters.source import Source
 from edge_sdk.converters.stem import choose_focus_form, write_gpu_stem
 from edge_sdk.converters.targets import get_target
-from edge_sdk.converters.verification import source_runner, verify
+from edge_sdk.converters.verification import fp32_tolerance, source_runner, verify
 from edge_sdk.converters.workbench import Workbench, median_ms
 from edge_sdk.images import read_image
 from edge_sdk.letterbox import letterbox
@@ -39,21 +38,22 @@ def run(request: Request) -> None:
     engine_class(target.engine)  # a missing extra is named before any work
     sample = sample_images(request.calib) if request.calib else None
     say(f"Loading {request.source_name}")
-    source = load_source(request.model, request.code, request.nms_free)
+    source = load_source(request.model, request.code, request.nms_free, request.pixels, request.activation)
     digest = source_digest(request.model)
     bundle_to_replace(request.output, digest, request.output_was_chosen)
-    if request.pixels:
-        source = replace(source, pixel_format=PIXEL_FORMATS[request.pixels])
+    if request.names is None:
+        source = with_coco_names(source)
     say("Exporting and optimising the graph")
     folded, notes = prepare(source, request.source_name, request.target, request.imgsz, request.names)
     run_source = source_runner(source, folded.graph)
     probes = _probes(folded.input, sample)
     expected = [run_source(pixels) for pixels in probes]
+    exact = fp32_tolerance(source, probes)
 
     # First in float and in a child, so that a wrong layer shows clearly and a crash cannot take this process down.
     say(f"Checking the graph in {target.engine}")
     with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
-        verify(folded, Plan(), folded.lower(Plan(), Path(scratch)), Path(scratch), probes, expected)
+        verify(folded, Plan(), folded.lower(Plan(), Path(scratch)), Path(scratch), probes, expected, exact)
     bench = choose_focus_form(folded, request.focus)
     outcome = plan_precision(bench, request.precision, sample, request.max_drop)
     plan = outcome.plan
@@ -65,7 +65,7 @@ def run(request: Request) -> None:
         manifest, job = bench.lower(plan, folder), bench.job(plan, folder)
         staged = write_staged(target, job, bench.head) if bench.head else None
         manifest = msgspec.structs.replace(manifest, staged=staged)
-        checks = verify(bench, plan, manifest, folder, probes, expected)
+        checks = verify(bench, plan, manifest, folder, probes, expected, exact)
         times = median_ms([bench.engine(plan).run, bench.engine(Plan()).run, run_source], probes[0])
         verification = Verification(
             checks, platform.machine(), times[0], times[1], times[2], outcome.agreement, outcome.accuracy

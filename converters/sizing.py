@@ -12,7 +12,7 @@ from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.source import Source, require_size_within_limit
 from edge_sdk.converters.targets.base import Target
-from edge_sdk.converters.verification import FP32_TOLERANCE, source_runner
+from edge_sdk.converters.verification import fp32_tolerance, source_runner
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import MAX_INPUT_SIDE, Input
 
@@ -87,4 +87,4 @@ def _holds_at_another_size(graph: Graph, source: Source, native: Input) -> bool:
     scales = all(
         found[level.box].shape[2:] == (height // level.stride, width // level.stride) for level in source.head.levels
     )
-    return scales and worst_error(expected, found) <= FP32_TOLERANCE
+    return scales and worst_error(expected, found) <= fp32_tolerance(source, [pixels])

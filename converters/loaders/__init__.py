@@ -4,30 +4,44 @@ import os
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.converters.source import Source
+from edge_sdk.converters.pixel_formats import parse_pixels
+from edge_sdk.converters.source import Choices, Source
 from edge_sdk.errors import EdgeError, require
 
 MAX_MODEL_BYTES = 2 * 1024**3  # also the most that one ONNX file can hold
 
 
-def load_source(model: Any, code: Path | None = None, nms_free: bool = False) -> Source:
+def load_source(
+    model: Any,
+    code: Path | None = None,
+    nms_free: bool = False,
+    pixels: str | None = None,
+    activation: str | None = None,
+) -> Source:
+    choices = Choices(nms_free, parse_pixels(pixels) if pixels else None, activation)
     is_file = isinstance(model, str | os.PathLike)
-    source = _from_file(Path(model), code, nms_free) if is_file else _from_object(model, nms_free)
+    place = model if is_file else type(model).__name__
+    if activation and (not is_file or Path(model).suffix.lower() == ".onnx"):
+        raise own_activation_error(place)
+    source = _from_file(Path(model), code, choices) if is_file else _from_object(model, choices)
     if nms_free and (source.head is None or source.head.nms):
-        place = model if is_file else type(model).__name__
         raise EdgeError(place, "the model has no one-to-one head", "Leave out --nms-free.")
     return source
 
 
-def _from_object(model: Any, nms_free: bool) -> Source:
+def own_activation_error(place: object) -> EdgeError:
+    return EdgeError(place, "the model has its own activations", "Leave out --activation: it is for YOLOX's weights.")
+
+
+def _from_object(model: Any, choices: Choices) -> Source:
     if not isinstance(model, require("torch", "convert").nn.Module):
         raise EdgeError("model", f"{type(model).__name__} is not a model", "Give a file's path or an nn.Module.")
-    from edge_sdk.converters.loaders.torch_module import from_module, private_copy
+    from edge_sdk.converters.loaders.live_module import from_live_module
 
-    return from_module(private_copy(model), type(model).__name__, nms_free)
+    return from_live_module(model, choices)
 
 
-def _from_file(file: Path, code: Path | None, nms_free: bool) -> Source:
+def _from_file(file: Path, code: Path | None, choices: Choices) -> Source:
     if not file.is_file():
         raise EdgeError(file, "there is no such file", "Give a .pt, .pth or .onnx file.")
     if file.stat().st_size > MAX_MODEL_BYTES:
@@ -38,8 +52,8 @@ def _from_file(file: Path, code: Path | None, nms_free: bool) -> Source:
     if file.suffix.lower() == ".onnx":
         from edge_sdk.converters.loaders.onnx_file import from_onnx_file
 
-        return from_onnx_file(file)
+        return from_onnx_file(file, choices.pixels)
     require("torch", "convert")
     from edge_sdk.converters.loaders.checkpoint import from_checkpoint
 
-    return from_checkpoint(file, code, nms_free)
+    return from_checkpoint(file, code, choices)

@@ -7,44 +7,58 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edge_sdk.converters.loaders.revive import revive
-from edge_sdk.converters.loaders.torch_module import from_module
+from edge_sdk.converters.loaders import own_activation_error
+from edge_sdk.converters.loaders.batch_norms import set_activation, settle_activation
+from edge_sdk.converters.loaders.hints import trained_size
+from edge_sdk.converters.loaders.revive import plain_data, revive
+from edge_sdk.converters.loaders.torch_module import Origin, from_module
 from edge_sdk.converters.loaders.unpickle import Record, read_checkpoint
+from edge_sdk.converters.loaders.user_code import UserCode
 from edge_sdk.converters.loaders.yolox_network import YoloX
-from edge_sdk.converters.source import Source
-from edge_sdk.datasets.names import names_in_order
+from edge_sdk.converters.source import Choices, Source
 from edge_sdk.errors import EdgeError
 
-_MODEL_KEYS = ("ema", "model", "state_dict", "model_state_dict")  # trainers evaluate and ship the averaged weights
+_MODEL_KEYS = ("ema", "model", "net", "state_dict", "model_state_dict")  # trainers ship the averaged weights
+_EXTRAS = ("train_args", "opt", "args", "imgsz", "names")
 _YOLOX_STEM = "backbone.backbone.stem.conv.conv.weight"
 
 
-def from_checkpoint(file: Path, code: Path | None, nms_free: bool) -> Source:
+def from_checkpoint(file: Path, code: Path | None, choices: Choices) -> Source:
     content = read_checkpoint(file)
-    extras = content if isinstance(content, dict) else {}
-    stored = next((extras[key] for key in _MODEL_KEYS if extras.get(key)), content)
-    if isinstance(stored, Record) and stored.is_module:
-        network = revive(_unwrapped(stored), file, code)
-    elif isinstance(stored, dict) and any(isinstance(value, Tensor) for value in stored.values()):
-        network = _from_weights({str(key).removeprefix("module."): value for key, value in stored.items()}, file)
-    else:
+    entries = content if isinstance(content, dict) else {}
+    extras = {key: plain_data(entries[key], file) for key in _EXTRAS if key in entries}
+    origin = Origin(file, trained_size(extras), extras.get("names"), is_rebuilt=True)
+    stored = _stored_model(entries, file) or content
+    if _is_module(stored):
+        if choices.activation:
+            raise own_activation_error(file)
+        user_code = UserCode(code) if code else None
+        return from_module(revive(stored, file, user_code), replace(origin, code=user_code), choices)
+    if not (isinstance(stored, dict) and any(isinstance(value, Tensor) for value in stored.values())):
         raise EdgeError(file, "the checkpoint holds no model", "Give the file that training wrote, such as best.pt.")
-    source = from_module(network, file, nms_free, _trained_size(extras))
-    return replace(source, names=source.names or names_in_order(extras.get("names", ()), file))
+    weights = {re.sub(r"^(module\.|_orig_mod\.)+", "", str(key)): value for key, value in stored.items()}
+    network = _from_weights(weights, file)
+    activation, *reasons = (choices.activation,) if choices.activation else settle_activation(network, file)
+    set_activation(network, activation)
+    source = from_module(network, origin, choices)
+    return replace(source, assumptions=(*source.assumptions, *reasons))
 
 
-def _unwrapped(record: Record) -> Record:
-    """Training on several GPUs wraps the model."""
-    return record.state["_modules"].get("module", record) if record.path.startswith("torch.nn.parallel.") else record
+def _is_module(value: Any) -> bool:
+    """torch.compile's wrapper is saved as a call with the model as its argument."""
+    return isinstance(value, Record) and (value.is_module or any(map(_is_module, value.arguments[:1])))
 
 
-def _trained_size(extras: dict[str, Any]) -> int | None:
-    for options in (extras.get("train_args"), extras.get("opt"), extras):
-        size = options.get("imgsz") if isinstance(options, dict) else None
-        sides: Any = size if isinstance(size, list | tuple) else [size]
-        if sides and all(isinstance(side, int) and side > 0 for side in sides):
-            return max(sides)  # as the trainers do
-    return None
+def _stored_model(entries: dict[Any, Any], file: Path) -> Any:
+    """A whole model under a usual key, else the only one that there is, else weights."""
+    modules = {key: value for key, value in entries.items() if _is_module(value) and "loss" not in value.path.lower()}
+    usual = [key for key in _MODEL_KEYS if key in modules]
+    if not usual and len(modules) > 1:
+        cause = f"it holds several models: {', '.join(map(str, modules))}"
+        raise EdgeError(file, cause, 'Save the one to convert by itself, or under "model".')
+    if modules:
+        return modules[usual[0] if usual else next(iter(modules))]
+    return next((entries[key] for key in _MODEL_KEYS if entries.get(key)), None)
 
 
 def _from_weights(weights: dict[str, Tensor], file: Path) -> nn.Module:

@@ -45,15 +45,43 @@ def _holds_all(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray, head: 
         return False
     own_scores = rows[:, 5:] * rows[:, 4:5] if has_objectness else rows[:, 4:]
     centred = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
-    return _close(own_scores, scores, 1e-3) and any(_close(rows[:, :4], ours, 0.1) for ours in (centred, corners))
+    same_boxes = any(_close(rows[:, :4], ours, 0.1) for ours in (centred, corners))
+    return same_boxes and bool(_same_scores(own_scores, scores).all())
 
 
 def _holds_the_best(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray) -> bool:
-    """An end-to-end model returns only its best rows: corners, score, class."""
-    if rows.shape[1] != 6 or not (rows[0, 5] % 1 == 0 and 0 <= rows[0, 5] < scores.shape[1]):
+    """An end-to-end model returns only its best rows: corners, score, class. Rows of zeros may fill the table."""
+    if rows.shape[1] != 6 or not (rows := rows[rows.any(axis=1)]).size:
         return False
-    same_box = np.abs(corners - rows[0, :4]).max(axis=1) < 0.1
-    return bool((np.abs(scores[same_box, int(rows[0, 5])] - rows[0, 4]) < 1e-3).any())
+    classes = rows[:, 5]
+    if not np.isin(classes, np.arange(scores.shape[1])).all() or not _same_scores(rows[:, 4].max(), scores.max()):
+        return False
+    return all(
+        _same_scores(row[4], scores[np.isclose(corners, row[:4], 1e-3, 0.1).all(axis=1), int(row[5])]).any()
+        for row in rows
+    )
+
+
+def holds_the_logits(outputs: Tensors, head: Head, returned: Sequence[np.ndarray]) -> bool:
+    """Whether a model returns just the head's logits, in any layout, with or without a sigmoid on its scores."""
+    own = np.sort(np.concatenate([tensor.ravel() for tensor in returned]))
+    squashed = {name: 0.5 + 0.5 * np.tanh(outputs[name] / 2) for name in head.score_outputs}
+    readings = (
+        np.concatenate([part.ravel() for part in parts.values()]) for parts in (outputs, {**outputs, **squashed})
+    )
+    return any(ours.shape == own.shape and _close(own, np.sort(ours), 1e-3) for ours in readings)
+
+
+def undecoded_assumption(head: Head) -> str:
+    family = {"anchors": "YOLOv5", "yolox": "YOLOX", "distances": "YOLOv8"}[head.coding]
+    return (
+        f"Boxes are decoded as {family} does. The file holds no decoding to compare with, so only logits are verified."
+    )
+
+
+def _same_scores(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Relative, because on a test pattern nearly all scores are close to 0."""
+    return np.isclose(first, second, rtol=1e-2, atol=1e-6)
 
 
 def _close(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:

@@ -11,9 +11,12 @@ import onnxruntime as ort
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.graph.from_onnx import from_onnx
 from edge_sdk.converters.graph.normalise import normalise
-from edge_sdk.converters.graph.to_onnx import open_session
+from edge_sdk.converters.graph.to_onnx import Reference, open_session
+from edge_sdk.converters.loaders.heads import undecoded_assumption
 from edge_sdk.converters.loaders.onnx_heads import find_head
-from edge_sdk.converters.source import PIXEL_FORMATS, Source, require_numbers, require_size_within_limit
+from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, expectation_for, settle_pixels
+from edge_sdk.converters.pixel_formats import PixelFormat
+from edge_sdk.converters.source import Source, require_numbers, require_size_within_limit
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.manifest import Input
@@ -21,7 +24,7 @@ from edge_sdk.manifest import Input
 _DEFAULT_SIDE = 640
 
 
-def from_onnx_file(file: Path) -> Source:
+def from_onnx_file(file: Path, pixels: PixelFormat | None) -> Source:
     try:
         model = onnx.load(file)
         session = open_session(model)
@@ -46,24 +49,36 @@ def from_onnx_file(file: Path) -> Source:
     example = np.random.default_rng(0).random((1, channels, height, width), np.float32)
     outputs = run_whole(example)
     require_numbers(outputs, lambda: file)
-    cut = find_head(read(height, width), example, outputs, file)
+    graph = read(height, width)
+    cut = find_head(graph, example, outputs, file)
     resizable = None in sizes[2:]
-    if cut is None:
-        spec = Input(height, width, fixed=True, stride=1, channels=channels)  # type: ignore[arg-type]
-        return Source(
-            spec, PIXEL_FORMATS["rgb01"], None, (), lambda *size: normalise(read(*size)), run_whole, resizable
+    assumptions = [undecoded_assumption(cut.head)] if cut and not cut.is_decoded else []
+    if pixels is None:
+        pixels, reason = settle_pixels(
+            _first_layer(graph, cut is not None), expectation_for(cut.head if cut else None), file
         )
+        assumptions.insert(0, reason)
 
     def export(height: int, width: int) -> Graph:
-        return normalise(cut.apply(read(height, width)))
+        return normalise(cut.apply(read(height, width)) if cut else read(height, width))
 
-    yolox = cut.head.coding == "yolox"
+    if cut is None:
+        spec = Input(height, width, fixed=True, stride=1, channels=channels)  # type: ignore[arg-type]
+        return Source(spec, pixels, None, (), export, run_whole, resizable, tuple(assumptions))
     stride = max(32, *(level.stride for level in cut.head.levels))
-    spec = Input(height, width, False, stride, channels, "corner" if yolox else "center")  # type: ignore[arg-type]
+    spec = Input(height, width, False, stride, channels, "corner" if cut.head.coding == "yolox" else "center")  # type: ignore[arg-type]
     run = cut.runner(model, input_name)
-    return Source(
-        spec, PIXEL_FORMATS["bgr255" if yolox else "rgb01"], cut.head, _names(metadata, file), export, run, resizable
-    )
+    return Source(spec, pixels, cut.head, _names(metadata, file), export, run, resizable, tuple(assumptions))
+
+
+def _first_layer(graph: Graph, is_detector: bool) -> FirstLayer | None:
+    """Reading a file folds its BatchNorm layers, which leaves evidence only where the family is known."""
+    conv = next((node for node in graph.nodes if node.op == "Conv"), None)
+    if conv is None or not is_detector:
+        return None
+    stem = Reference(normalise(graph.with_outputs([conv.name])))
+    _, channels, height, width = graph.input_shape
+    return FirstLayer(lambda batch: stem(batch)[conv.name], (height, width, channels), is_folded=True)
 
 
 def _image_input(session: ort.InferenceSession, file: Path) -> tuple[str, list[int | None]]:

@@ -10,7 +10,7 @@ import onnx
 from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import Reference, open_session
-from edge_sdk.converters.loaders.heads import anchor_channels, decode_all, decodes_alike, make_level
+from edge_sdk.converters.loaders.heads import anchor_channels, decode_all, decodes_alike, holds_the_logits, make_level
 from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import Head
@@ -22,6 +22,7 @@ Runner = Callable[[np.ndarray], Tensors]
 class Cut:
     head: Head
     taps: dict[str, tuple[str, tuple[int, ...] | None]]  # output -> a tensor of the file, and which of its channels
+    is_decoded: bool = True  # False: the file stops at the logits
 
     def apply(self, graph: Graph) -> Graph:
         picks = [
@@ -158,5 +159,6 @@ def _yolox(graph: Graph, by_stride: dict[int, list[Node]], example: np.ndarray, 
         taps |= {level.box: (widths[4], None), str(level.objectness): (widths[1], None), level.classes: (classes, None)}
     logits = _logits(graph, Cut(head, taps), example)
     offsets = np.concatenate([logits[level.box][0].reshape(4, -1).T for level in head.levels])
-    undecoded = table.shape[1] == len(offsets) and np.allclose(table[0, :, :4], offsets, atol=1e-3)
-    return Cut(head, taps) if undecoded or decodes_alike(logits, head, table) else None
+    if holds_the_logits(logits, head, [table]) and np.allclose(table[0, :, :4], offsets, atol=1e-3):
+        return Cut(head, taps, is_decoded=False)
+    return Cut(head, taps) if decodes_alike(logits, head, table) else None

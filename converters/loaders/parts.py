@@ -1,19 +1,24 @@
-"""A block that only shares its name with a stock one must not be run as the stock one."""
+"""A block that only shares its name with a class must not be run as that class."""
 
-from collections.abc import Callable, Collection
-from pathlib import Path
+import re
+import types
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from edge_sdk.converters.loaders.families import describe
-from edge_sdk.converters.loaders.tracing import failing_module
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.converters.loaders.user_code import UserCode
+from edge_sdk.converters.loaders.user_code.harmless import is_users
+from edge_sdk.errors import EdgeError
 
-_ADVICE = "Its class was changed for training: give the file that defines it with --code."
-_PASSIVE = (nn.Identity, nn.Dropout, nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.Sequential)
+CHANGED_CLASS = "Its class was changed for training: give the file that defines it with --code."
+_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
+_PASSIVE = (nn.Identity, nn.Dropout, nn.Sequential, *_CONTAINERS)
+_FOR_TRAINING = re.compile(r"criterion|loss|transform|augment|metric|teacher|activation_post_process", re.IGNORECASE)
 
 
 class _TensorLog(TorchFunctionMode):
@@ -28,39 +33,60 @@ class _TensorLog(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def check_parts(network: nn.Module, file: Path, supplied: Collection[type]) -> None:
-    """Run a detector once. A missing part makes it fail, and an extra part is one that nothing used."""
-    family = describe(network, file)
-    if family.head is None:
-        return  # the size that it accepts is not known yet, and its layers come straight from their own library
-    log = _TensorLog()
-    hooks = [
-        module.register_forward_pre_hook(lambda called, _: log.seen.add(id(called))) for module in network.modules()
+def check_parts(network: nn.Module, run: Callable[[], object], place: object, code: UserCode | None) -> None:
+    """Refuse a part that nothing uses and that its owner's code never names. An auxiliary classifier is named."""
+    words = code.words if code else set()
+    strangers = [
+        (path, module, name, part)
+        for path, module in network.named_modules()
+        for name, part in _parts(module)
+        if not _is_expected(type(module), name, words)
     ]
-    side = family.input.height if supplied else 4 * family.input.stride
-    try:
-        with torch.no_grad(), log:
-            network(torch.zeros(1, family.input.channels, side, side))
-    except Exception as error:
-        place = f"{file}: {failing_module(network, error)}"
-        raise EdgeError(place, f"it does not fit the class of that name ({first_line(error)})", _ADVICE) from error
-    finally:
-        for hook in hooks:
-            hook.remove()
-
-    for path, module in network.named_modules():
-        if id(module) not in log.seen or type(module) in supplied or type(module).__module__.startswith("torch."):
-            continue
-        unused = [name for name, part in module.named_children() if _is_idle(part, log.seen)]
-        unused += [name for name, part in module.named_parameters(recurse=False) if id(part) not in log.seen]
-        if unused:
-            cause = f"it has parts that the stock {type(module).__name__} never uses: {', '.join(unused)}"
-            raise EdgeError(f"{file}: module {path or 'at the top'}", cause, _ADVICE)
+    if not strangers:
+        return
+    log = _TensorLog()
+    with ExitStack() as hooks, log:
+        for module in network.modules():
+            hooks.enter_context(module.register_forward_pre_hook(lambda called, _: log.seen.add(id(called))))
+        run()
+    idle = [row for row in strangers if id(row[1]) in log.seen and _is_idle(row[3], log.seen)]
+    if idle:
+        path, module, *_ = idle[0]
+        unused = ", ".join(name for _, owner, name, _ in idle if owner is module)
+        whose = "given" if is_users(type(module)) else "stock"
+        cause = f"it has parts that the {whose} {type(module).__name__} never uses: {unused}"
+        raise EdgeError(f"{place}: module {path or 'at the top'}", cause, CHANGED_CLASS)
 
 
-def _is_idle(part: nn.Module, seen: set[int]) -> bool:
-    if id(part) in seen:
-        return False
+def _parts(module: nn.Module) -> list[tuple[str, Any]]:
+    return [*module.named_children(), *module.named_parameters(recurse=False)]
+
+
+def _is_expected(kind: Any, name: str, users_words: set[str]) -> bool:
+    spellings = {name, name.rstrip("0123456789")}  # as in f"stage{index}"
+    is_named = name in _names_in(kind) or (is_users(kind) and spellings & users_words)
+    return bool(kind in _PASSIVE or is_named or _FOR_TRAINING.search(name))
+
+
+@cache
+def _names_in(kind: type) -> frozenset[str]:
+    methods = [method for base in kind.__mro__ if base is not nn.Module for method in vars(base).values()]
+    functions = [getattr(method, "__wrapped__", method) for method in methods]
+    return frozenset(name for f in functions if isinstance(f, types.FunctionType) for name in _code_names(f.__code__))
+
+
+def _code_names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _code_names(constant)
+        elif isinstance(constant, str):
+            yield constant
+
+
+def _is_idle(part: nn.Module | torch.Tensor, seen: set[int]) -> bool:
+    if id(part) in seen or isinstance(part, torch.Tensor):
+        return id(part) not in seen
     if isinstance(part, _PASSIVE):
-        return any(_is_idle(child, seen) for child in part.children())
-    return not any(id(parameter) in seen for parameter in part.parameters())
+        return any(_is_idle(child, seen) for _, child in _parts(part))
+    return not any(id(piece) in seen for piece in (*part.parameters(), *part.modules()))

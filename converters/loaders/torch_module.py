@@ -1,8 +1,7 @@
-"""A live `nn.Module` as a source."""
+"""An `nn.Module` that we may change, as a source."""
 
-import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,36 @@ from torch import Tensor, nn
 
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.loaders import tracing
+from edge_sdk.converters.loaders.batch_norms import first_layer
 from edge_sdk.converters.loaders.families import Family, Tap, describe
-from edge_sdk.converters.loaders.heads import decodes_alike
-from edge_sdk.converters.source import Source, require_numbers
+from edge_sdk.converters.loaders.head_check import compare_head
+from edge_sdk.converters.loaders.heads import undecoded_assumption
+from edge_sdk.converters.loaders.hints import declared_pixels, trained_size
+from edge_sdk.converters.loaders.parts import CHANGED_CLASS, check_parts
+from edge_sdk.converters.loaders.pixel_evidence import expectation_for, settle_pixels
+from edge_sdk.converters.loaders.training_aids import settle_training_aids
+from edge_sdk.converters.loaders.unknown import is_unknown, refusing_unknowns
+from edge_sdk.converters.loaders.user_code import UserCode
+from edge_sdk.converters.source import Choices, Source, require_numbers
 from edge_sdk.datasets.names import names_in_order
+from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.manifest import Input
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a network came from, and what was kept beside it."""
+
+    place: object
+    size: int | None = None
+    names: Any = None
+    is_rebuilt: bool = False  # from a file, so its classes may not be those that it was trained with
+    code: UserCode | None = None
+
+
+class _ModelFailsError(EdgeError):
+    pass
 
 
 class _ReachedError(Exception):
@@ -43,7 +67,8 @@ class _Tapped(nn.Module):
 
         hooks = [module.register_forward_hook(record) for module in modules]
         try:
-            return tuple(tracing.tensors_in(self.edge_sdk_root(x)))
+            returned = tracing.tensors_in(self.edge_sdk_root(x))
+            return () if modules else tuple(returned)
         except _ReachedError:
             return tuple(
                 results[tap.module].index_select(1, torch.tensor(tap.channels)) if tap.channels else results[tap.module]
@@ -54,81 +79,107 @@ class _Tapped(nn.Module):
                 hook.remove()
 
 
-def private_copy(network: nn.Module) -> nn.Module:
-    """The caller's model keeps its mode, precision and device."""
-    if isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        network = network.module
-    if any(kind.__module__ == "ultralytics.engine.model" for kind in type(network).__mro__):
-        network = network.get_submodule("model")  # `YOLO(...)` wraps the network
-    return copy.deepcopy(network).cpu().float().eval()
+class _Model:
+    """A network with one reading of its head."""
+
+    def __init__(self, network: nn.Module, family: Family, origin: Origin) -> None:
+        self.network, self.family, self._origin = network, family, origin
+        self._tapped = _Tapped(network, family.taps)
+        self._tapped.training = False
+
+    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        tensors, taps = self._guarding(self._tapped, batch), self.family.taps
+        if taps and not tensors:
+            return {}  # the model does not run this head
+        if not tensors:
+            advice = "Return a tensor, or a list or dict of them."
+            raise EdgeError(self._origin.place, "the model returns no tensor", advice)
+        names = list(taps) or [f"output{index}" for index in range(len(tensors))]
+        return {name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)}
+
+    def _guarding(self, forward: Any, batch: np.ndarray) -> Any:
+        try:
+            with torch.no_grad(), refusing_unknowns():
+                return forward(torch.tensor(batch))
+        except EdgeError:
+            raise
+        except Exception as error:
+            place = f"{self._origin.place}: {tracing.failing_module(self.network, error)}"
+            if isinstance(error, AttributeError | NameError) and self._origin.is_rebuilt:
+                raise EdgeError(
+                    place, f"it does not fit the class of that name ({first_line(error)})", CHANGED_CLASS
+                ) from error
+            cause = f"it fails on an input of {'x'.join(map(str, batch.shape))} ({first_line(error)})"
+            raise _ModelFailsError(place, cause, "Give the size that the model takes with --imgsz.") from error
+
+    def check(self, height: int, width: int) -> tuple[Tensors, str | None]:
+        """The outputs on a test pattern, and for a detector what `compare_head` finds."""
+        origin, head = self._origin, self.family.head
+        example = np.random.default_rng(0).random((1, self.family.input.channels, height, width), np.float32)
+        outputs = self.run(example)
+        require_numbers(outputs, lambda: f"{origin.place}{_first_broken_weight(self.network)}")
+        if origin.is_rebuilt:
+            check_parts(self.network, partial(self._guarding, self.network, example), origin.place, origin.code)
+        compare = partial(compare_head, self.network, head, outputs) if head and outputs else None
+        return outputs, self._guarding(compare, example) if compare else None
+
+    def export(self, height: int, width: int) -> Graph:
+        outputs, verdict = self.check(height, width)
+        if self.family.head and verdict is None:
+            raise _odd_head(self._origin.place)
+        with refusing_unknowns():
+            return tracing.export(self._tapped, (1, self.family.input.channels, height, width), list(outputs))
 
 
-def from_module(network: nn.Module, place: object, nms_free: bool, trained_size: int | None = None) -> Source:
-    family = describe(network, place, nms_free)
-    spec = family.input
-    if trained_size:
-        side = trained_size + -trained_size % spec.stride
-        spec = msgspec.structs.replace(spec, height=side, width=side)
-    tapped = _Tapped(network, family.taps).eval()
-    run = partial(_run, tapped, family, place)
+def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
+    running = origin.code.running if origin.code else nullcontext
+    if origin.is_rebuilt:
+        tracing.run_within(network, running)
+    with refusing_unknowns(), running():
+        roundings = settle_training_aids(network)
+        models = [_Model(network, family, origin) for family in describe(network, origin.place, choices.nms_free)]
+        spec, head = _at_size(models[0].family.input, origin.size or trained_size(vars(network))), models[0].family.head
+        model, assumptions = _own_head(models, spec, origin.place) if head else (models[0], [])
+        pixels = choices.pixels
+        if pixels is None:
+            expected = (None if head else declared_pixels(network)) or expectation_for(head)
+            pixels, reason = settle_pixels(first_layer(network, spec, head is not None), expected, origin.place)
+            assumptions.insert(0, reason)
+        own_names = getattr(network, "names", None) if head else None
+        stored = next((names for names in (own_names, origin.names) if not is_unknown(names) and names), ())
+        names = names_in_order(stored, origin.place)
+    if any(rounding.was_observing for rounding in roundings):
+        assumptions.append("Its fake quantizers keep their saved scales, although their observers were still on.")
+    return Source(
+        spec, pixels, model.family.head, names, model.export, model.run, True, tuple(assumptions), bool(roundings)
+    )
 
-    def export(height: int, width: int) -> Graph:
-        shape = (1, spec.channels, height, width)
-        example = np.random.default_rng(0).random(shape, np.float32)
-        outputs = run(example)
-        require_numbers(outputs, lambda: f"{place}{_first_broken_weight(network)}")
-        if family.head:
-            _check_decoding(network, family, example, outputs, place)
-        return tracing.export(tapped, shape, list(outputs))
 
-    names = names_in_order(getattr(network, "names", None) or (), place) if family.head else ()
-    return Source(spec, family.pixel_format, family.head, names, export, run)
+def _at_size(spec: Input, size: int | None) -> Input:
+    side = size and size + -size % spec.stride
+    return msgspec.structs.replace(spec, height=side, width=side) if side else spec
 
 
-def _run(tapped: _Tapped, family: Family, place: object, batch: np.ndarray) -> dict[str, np.ndarray]:
-    try:
-        with torch.no_grad():
-            tensors = tapped(torch.tensor(batch))
-    except Exception as error:
-        raise EdgeError(
-            f"{place}: {tracing.failing_module(tapped.edge_sdk_root, error)}",
-            f"it fails on an input of {'x'.join(map(str, batch.shape))} ({first_line(error)})",
-            "Give the size that the model takes with --imgsz.",
-        ) from error
-    if not tensors:
-        raise EdgeError(place, "the model returns no tensor", "Return a tensor, or a list or dict of them.")
-    names = list(family.taps) or [f"output{index}" for index in range(len(tensors))]
-    return {name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)}
+def _own_head(models: list[_Model], spec: Input, place: object) -> tuple[_Model, list[str]]:
+    """The reading of the head that gives what the model's own forward does."""
+    for side in (4 * spec.stride, spec.height):  # some models take only the size that they were trained at
+        with suppress(_ModelFailsError):
+            for model in models:
+                if verdict := model.check(side, side)[1]:
+                    assert model.family.head
+                    return model, [undecoded_assumption(model.family.head)] if verdict == "raw" else []
+            raise _odd_head(place)
+    return models[0], []  # it is checked at the size that it is exported at
+
+
+def _odd_head(place: object) -> EdgeError:
+    return EdgeError(
+        place,
+        "its head does not decode boxes and scores as the stock head of its family does",
+        "Wrap it in a plain nn.Module, export that to ONNX and convert the file to get raw tensors.",
+    )
 
 
 def _first_broken_weight(network: nn.Module) -> str:
-    return next((f": {name}" for name, tensor in network.state_dict().items() if tensor.isnan().any()), "")
-
-
-def _check_decoding(network: Any, family: Family, example: np.ndarray, outputs: Any, place: object) -> None:
-    """A customised head may do more to its logits than the stock one. Then cutting there would give wrong boxes."""
-    assert family.head
-    with torch.no_grad(), _both_heads_as(network, "" if family.head.nms else "one2one_"):
-        decoded = tracing.tensors_in(network(torch.tensor(example)))[0].numpy()
-    decodes_itself = decoded.ndim == 3 and getattr(getattr(network, "head", None), "decode_in_inference", True)
-    if decodes_itself and not decodes_alike(outputs, family.head, decoded):
-        raise EdgeError(
-            place,
-            "its head does not decode boxes and scores as the stock head of its family does",
-            "Wrap it in a plain nn.Module, export that to ONNX and convert the file to get raw tensors.",
-        )
-
-
-@contextmanager
-def _both_heads_as(network: nn.Module, prefix: str) -> Iterator[None]:
-    """Which of its two heads a model decodes depends on the Ultralytics release, so make them the same for a while."""
-    branches = ("cv2", "cv3", "one2one_cv2", "one2one_cv3")
-    heads = [module for module in network.modules() if all(getattr(module, name, None) for name in branches)]
-    saved = [(head, name, getattr(head, name)) for head in heads for name in branches]
-    try:
-        for head, name, _ in saved:
-            setattr(head, name, getattr(head, prefix + name.removeprefix("one2one_")))
-        yield
-    finally:
-        for head, name, branch in saved:
-            setattr(head, name, branch)
+    tensors = (*network.named_parameters(), *network.named_buffers())
+    return next((f": {name}" for name, tensor in tensors if tensor.isnan().any()), "")

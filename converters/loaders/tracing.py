@@ -4,8 +4,9 @@ import io
 import re
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import onnx
@@ -16,6 +17,7 @@ from edge_sdk.converters.graph import Graph, Shape
 from edge_sdk.converters.graph.from_onnx import from_onnx, module_path
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import OPSET
+from edge_sdk.converters.loaders.unknown import watched
 from edge_sdk.errors import EdgeError, first_line
 
 
@@ -29,9 +31,21 @@ def failing_module(network: nn.Module, error: BaseException) -> str:
     return type(network).__name__
 
 
+def run_within(network: nn.Module, context: Callable[[], AbstractContextManager[Any]]) -> None:
+    """From now on each call of the network, with its hooks, is in that context and may use no unknown value."""
+
+    def call(*inputs: Any) -> Any:
+        with context():
+            return watched(network._call_impl, *inputs)
+
+    network._compiled_call_impl = call  # where `Module.compile` puts its own wrapper
+
+
 def tensors_in(value: Any) -> list[Tensor]:
     if isinstance(value, dict):
         value = list(value.values())
+    if is_dataclass(value):
+        value = [getattr(value, field.name) for field in fields(value)]
     if isinstance(value, list | tuple):
         return [tensor for item in value for tensor in tensors_in(item)]
     return [value] if isinstance(value, Tensor) else []
@@ -47,6 +61,8 @@ def export(wrapper: nn.Module, shape: Shape, names: Sequence[str]) -> Graph:
         try:
             # The tracing exporter takes 2 s for YOLO26n, where the `torch.export` one takes 14.
             torch.onnx.export(wrapper, example, buffer, dynamo=False, opset_version=OPSET, output_names=names)  # type: ignore[arg-type]
+        except EdgeError:
+            raise
         except Exception as error:
             advice = "Rewrite that block with ops that ONNX has."
             raise EdgeError(_culprit(wrapper, error), f"it cannot be exported ({first_line(error)})", advice) from error

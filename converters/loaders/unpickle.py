@@ -11,7 +11,7 @@ import types
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 
@@ -25,42 +25,74 @@ _BUILDERS: dict[str, Any] = {
     "torch.device": lambda *_: torch.device("cpu"),
     "torch._utils._rebuild_tensor_v2": torch._utils._rebuild_tensor_v2,
     "torch._utils._rebuild_parameter": torch._utils._rebuild_parameter,
-    "torch._utils._rebuild_parameter_with_state": lambda data, *_: torch.nn.Parameter(data, requires_grad=False),
-    "torch._tensor._rebuild_from_type_v2": lambda build, _kind, arguments, _state: build(*arguments),
-    **{f"torch.{name}": value for name, value in vars(torch).items() if isinstance(value, torch.dtype)},
+    **{
+        f"torch.{name}": value
+        for name, value in vars(torch).items()
+        if isinstance(value, torch.dtype | torch.qscheme | torch.memory_format)
+    },
 }
+_PYTHON_2_NAMES = {"__builtin__": "builtins", "copy_reg": "copyreg"}  # the protocol that torch writes still uses them
 
 
-class Record:
-    """Stands for an object of the class, or a call of the function, at `path`."""
+class Reference(type):
+    """Stands for the class or function that the file names. Calling it gives a `Record` of the call."""
 
-    path: ClassVar[str]
+    module: str
+    qualified: str
+
+    def __call__(cls, *arguments: Any) -> Any:
+        if cls.path == "builtins.getattr" and isinstance(arguments[0], Reference):  # a nested class, or a member
+            return _reference(arguments[0].module, f"{arguments[0].qualified}.{arguments[1]}")
+        record = Record.__new__(cls, *arguments)  # type: ignore[arg-type]
+        record.is_call = True
+        return record
+
+    @property
+    def path(cls) -> str:
+        return f"{cls.module}.{cls.qualified}"
+
+
+class Record(metaclass=Reference):
+    """All that the file says of one object."""
+
     dump_patches = False  # torch asks this of every module class in the old file format
-    arguments: tuple[Any, ...] = ()
+    is_call = False  # if not, the object is made without its constructor
     state: Any = None
+    arguments: tuple[Any, ...]
+    entries: list[tuple[Any, Any]]  # of a subclass of dict
+    elements: list[Any]  # of a subclass of list
 
-    def __new__(cls, *arguments: Any, **_: Any) -> "Record":
+    def __new__(cls, *arguments: Any) -> "Record":
         record = super().__new__(cls)
-        record.arguments = arguments
+        record.arguments, record.entries, record.elements = arguments, [], []
         return record
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
 
-    # A pickle fills subclasses of dict and list through these. No model needs their contents.
-    def __setitem__(self, key: Any, value: Any) -> None: ...
-    def append(self, item: Any) -> None: ...
-    def extend(self, items: Any) -> None: ...
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.entries.append((key, value))
+
+    def append(self, element: Any) -> None:
+        self.elements.append(element)
+
+    @property
+    def path(self) -> str:
+        return type(self).path  # type: ignore[return-value]
 
     @property
     def is_module(self) -> bool:
         return isinstance(self.state, dict) and "_modules" in self.state
 
 
+def _reference(module: str, qualified: str) -> Reference:
+    return Reference("Record", (Record,), {"module": module, "qualified": qualified})
+
+
 class _InertUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        path = f"{'builtins' if module == '__builtin__' else module}.{name}"
-        return _BUILDERS[path] if path in _BUILDERS else type("Record", (Record,), {"path": path})
+        module = _PYTHON_2_NAMES.get(module, module)
+        return _BUILDERS[path] if (path := f"{module}.{name}") in _BUILDERS else _reference(module, name)
 
 
 _INERT_PICKLE = types.ModuleType("inert_pickle")

@@ -16,7 +16,7 @@ from edge_sdk.converters.passes import (
     pooling,
     resampling,
 )
-from edge_sdk.converters.source import PixelFormat
+from edge_sdk.converters.pixel_formats import PixelFormat
 
 PIXELS = "pixels"
 

@@ -43,6 +43,14 @@ def source_runner(source: Source, graph: Graph) -> Run:
     return run
 
 
+def fp32_tolerance(source: Source, probes: Sequence[np.ndarray]) -> float:
+    """For a model that rounds, twice what a quarter of a gray level does to its own outputs."""
+    if not source.rounds:
+        return FP32_TOLERANCE
+    pairs = ([source.run(source.pixel_format.apply(pixels + step)) for step in (0, 0.25)] for pixels in probes)
+    return max(FP32_TOLERANCE, *(2 * worst_error(*pair) for pair in pairs))
+
+
 def verify(
     bench: Workbench,
     plan: Plan,
@@ -50,9 +58,10 @@ def verify(
     folder: Path,
     probes: Sequence[np.ndarray],
     expected: Sequence[Tensors],
+    exact: float = FP32_TOLERANCE,
 ) -> tuple[Check, ...]:
     """Check the files that `bench.lower` wrote. A failure names the user's module where it begins."""
-    tolerance = _TOLERANCES[manifest.precision]
+    tolerance = max(_TOLERANCES[manifest.precision], exact)
     clipped = bench.head.score_outputs if bench.head and plan.integer_nodes else []
     try:
         found = _run_in_child(folder, manifest, probes)
@@ -67,7 +76,7 @@ def verify(
     except _CrashError as crash:
         symptom = f"fails to run it ({crash})"
     if any(
-        worst_error(wanted, Reference(bench.graph)(as_batch(pixels))) > FP32_TOLERANCE
+        worst_error(wanted, Reference(bench.graph)(as_batch(pixels))) > exact
         for pixels, wanted in zip(probes, expected, strict=True)
     ):
         raise EdgeError(

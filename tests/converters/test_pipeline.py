@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -122,6 +123,8 @@ def test_focus_takes_the_form_that_is_asked_for(form, tmp_path):
         ({"imgsz": "large"}, "not a usable size"),
         ({"precision": "int8"}, "needs images"),
         ({"precision": "int4"}, "no such choice"),
+        ({"pixels": "0.5/0"}, "no such choice"),
+        ({"activation": "gelu"}, "no such choice"),
         ({"max_drop": float("nan")}, "not a number of mAP points"),
         ({"target": "coreml"}, "no such target"),
         ({"calib": "no-such-folder"}, "not a folder"),
@@ -189,3 +192,34 @@ def test_a_block_that_the_gpu_delegate_rejects_is_reported(tmp_path):
     model = after_conv(lambda m, x: x.mean(2, keepdim=True) * x.mean(3, keepdim=True))
     notes = open_bundle(tiny(tmp_path / "out", model, target="tflite")).manifest.notes
     assert any("GPU delegate will leave module 1 to the CPU" in note for note in notes)
+
+
+def saved_classifier(folder, seed):
+    folder.mkdir()
+    torch.save(
+        randomised(nn.Sequential(nn.Conv2d(3, 2, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten()), seed), folder / "best.pt"
+    )
+    return folder / "best.pt"
+
+
+def test_another_models_bundle_is_replaced_only_when_it_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = saved_classifier(tmp_path / "run1", 1), saved_classifier(tmp_path / "run2", 2)
+    bundle = tiny(None, first)
+    assert open_bundle(bundle).manifest.source_sha256 == hashlib.sha256(first.read_bytes()).hexdigest()
+    before = contents(bundle)
+    with pytest.raises(EdgeError, match="another model"):
+        tiny(None, second)
+    assert contents(bundle) == before
+    assert open_bundle(tiny(bundle, second)).manifest.source_sha256 == hashlib.sha256(second.read_bytes()).hexdigest()
+
+
+def test_edited_names_survive_reconverting_the_same_model_only(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in (0, 1):
+        torch.save({"model": randomised(YoloX(2, 8, 1), seed).state_dict(), "imgsz": 32}, f"{seed}.pth")
+    bundle = edge_sdk.convert("0.pth", "onnx", precision="fp32")
+    file = bundle / "manifest.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"names": ["cat", "dog"]}))
+    assert open_bundle(edge_sdk.convert("0.pth", "onnx", precision="fp32")).manifest.names == ("cat", "dog")
+    assert open_bundle(edge_sdk.convert("1.pth", "onnx", output=bundle, precision="fp32")).manifest.names == ("0", "1")

@@ -1,4 +1,5 @@
 import copy
+import functools
 import os
 import pathlib
 import pickle
@@ -15,6 +16,7 @@ from edge_sdk import EdgeError
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.revive import revive
 from edge_sdk.converters.loaders.unpickle import read_checkpoint
+from edge_sdk.converters.loaders.user_code import UserCode
 from edge_sdk.converters.loaders.yolox_network import YoloX
 from tests.checkpoints import ANCHORS, foreign_classes, save_yolov5, yolov5
 from tests.graphs import randomised
@@ -139,10 +141,14 @@ def test_loading_never_runs_what_the_file_names(zipped, tmp_path):
 
     def plant(model, _):
         model.model[1].note = MakesFolder(marker)
-        model.model[1]._forward_hooks[0] = os.mkdir
+
+    def hook(model, _):
+        model.model[1]._forward_hooks[0] = functools.partial(os.mkdir, str(marker))
 
     options = {"_use_new_zipfile_serialization": zipped}
     assert outputs(save_yolov5(tmp_path / "best.pt", plant, {"extra": MakesFolder(marker)}, options)).size
+    with pytest.raises(EdgeError, match=r"attribute model\.1\._forward_hooks: .*mkdir"):
+        load_source(save_yolov5(tmp_path / "hooked.pt", hook, None, options))
     (tmp_path / "plain.pt").write_bytes(pickle.dumps(MakesFolder(marker)))
     with pytest.raises(EdgeError):
         load_source(tmp_path / "plain.pt")
@@ -168,7 +174,7 @@ def test_code_supplies_classes_without_running_the_rest_of_the_script(as_folder,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "train.py").write_text(SCRIPT)
     file = save_yolov5(tmp_path / "best.pt", add_custom_blocks)
-    network = revive(read_checkpoint(file)["model"], file, tmp_path if as_folder else tmp_path / "train.py")
+    network = revive(read_checkpoint(file)["model"], file, UserCode(tmp_path if as_folder else tmp_path / "train.py"))
     assert network.model[1].act(torch.tensor(2.0)) == pytest.approx(1.5 * F.silu(torch.tensor(2.0)))
     assert not (tmp_path / "training-started").exists()
 
@@ -185,6 +191,8 @@ def test_code_supplies_classes_without_running_the_rest_of_the_script(as_folder,
         (lambda model, _: delattr(model.model[2], "cv3"), r"model\.2 \(C3\).*cv3"),
         (lambda model, _: delattr(model.model[1], "bn"), r"model\.1 \(Conv\).*bn"),
         (lambda model, make: model.model.append(make("models.yolo.Segment")), "segmentation"),
+        (lambda model, _: setattr(model.model[-1], "nc", 1), "1 values beside each box"),
+        (lambda model, _: setattr(model.model[-1], "im", nn.ModuleList([nn.Tanh()] * 3)), "never uses: im"),
     ],
 )
 def test_a_changed_block_is_refused(edit, message, tmp_path):

@@ -199,6 +199,16 @@ def test_any_other_network_returns_its_raw_tensors(target, tmp_path):
     assert model.training
     pixels = random_pixels((64, 64))
     (logits,) = edge_sdk.load(bundle)(pixels)
-    expected = model.eval()(torch.tensor(pixels[..., ::-1] / 255, dtype=torch.float32).permute(2, 0, 1)[None])
+    # A timm model states its normalisation, which its export does not.
+    mean, deviation = (0, 1) if target == "tflite" else (model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+    expected = model.eval()(torch.tensor(as_batch((pixels[..., ::-1] / 255 - mean) / deviation)))
     assert logits.shape == (1, 1000)
     assert np.allclose(logits, expected.detach().numpy(), atol=1e-3 * np.abs(logits).max())
+
+
+def test_a_live_ultralytics_model_keeps_the_size_that_it_was_trained_at(tmp_path):
+    from ultralytics import YOLO
+
+    torch.save({"model": ultralytics_model("yolov8n.yaml"), "train_args": {"imgsz": 160}}, tmp_path / "best.pt")
+    model = YOLO(tmp_path / "best.pt")
+    assert load_source(model).input.width == load_source(model.model).input.width == 160

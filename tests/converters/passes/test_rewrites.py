@@ -11,7 +11,7 @@ from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.graph.expansions import conv
 from edge_sdk.converters.passes import affine
 from edge_sdk.converters.passes.resampling import transposed_as_subpixel
-from edge_sdk.converters.source import PIXEL_FORMATS
+from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from tests.blocks import FREE
 from tests.graphs import Net, after_conv, assert_same_values, ops, optimised
 

@@ -1,0 +1,55 @@
+"""Checking a PyTorch detector's head against what the model itself returns.
+
+A customised head may do more to its logits than the stock one. Then cutting there would give wrong boxes.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from edge_sdk.converters.loaders.heads import decodes_alike, holds_the_logits
+from edge_sdk.converters.loaders.tracing import tensors_in
+from edge_sdk.decoding import Tensors
+from edge_sdk.manifest import Head
+
+
+def compare_head(network: nn.Module, head: Head, logits: Tensors, example: torch.Tensor) -> str | None:
+    """Whether the model gives our boxes ("decoded"), stops at our logits ("raw"), or gives something else (None)."""
+    with torch.no_grad(), _decoding(network, "" if head.nms else "one2one_"):
+        returned = network(example)
+    if not (tensors := tensors_in(returned)):
+        return None
+    main = _main_output(returned).numpy()
+    if main.ndim == 3 and decodes_alike(logits, head, main):
+        return "decoded"
+    return "raw" if holds_the_logits(logits, head, [tensor.numpy() for tensor in tensors]) else None
+
+
+def _main_output(returned: Any) -> torch.Tensor:
+    """The first, but of YOLOv9's list of decoded heads the last: the others only help training."""
+    first = returned[0] if isinstance(returned, tuple) else returned
+    tensors = tensors_in(first) or tensors_in(returned)
+    is_list_of_heads = isinstance(first, list) and all(tensor.shape == tensors[0].shape for tensor in tensors)
+    return tensors[-1 if is_list_of_heads else 0]
+
+
+@contextmanager
+def _decoding(network: nn.Module, prefix: str) -> Iterator[None]:
+    """Have YOLOX decode. Which of two heads Ultralytics decodes depends on its release, so make them the same."""
+    branches = ("cv2", "cv3", "one2one_cv2", "one2one_cv3")
+    with ExitStack() as undo:
+
+        def change(module: nn.Module, name: str, value: Any) -> None:
+            undo.callback(setattr, module, name, getattr(module, name))
+            setattr(module, name, value)
+
+        for module in list(network.modules()):
+            if vars(module).get("decode_in_inference") is False:
+                change(module, "decode_in_inference", True)
+            if all(module._modules.get(name) for name in branches):
+                for name in branches:
+                    change(module, name, module._modules[prefix + name.removeprefix("one2one_")])
+        yield
