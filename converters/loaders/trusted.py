@@ -14,7 +14,7 @@ from torch import nn
 
 from edge_sdk.converters.loaders.wrappers import WRAPPERS, Wrapper
 from edge_sdk.converters.loaders.yolov5_blocks import find_block
-from edge_sdk.errors import require
+from edge_sdk.offline import require_ultralytics
 
 # Their modules are rebuilt from saved parts. No constructor is ever called.
 _LAYER_LIBRARIES = (
@@ -59,7 +59,7 @@ def find_trusted(module: str, qualified: str) -> Any:
     if not path.startswith(_LAYER_LIBRARIES):
         return find_block(path)
     if module.startswith("ultralytics"):
-        require("ultralytics", "all")
+        require_ultralytics()
     found = find_layer(module, qualified)
     return found if found is not None and f"{found.__module__}.".startswith(_LAYER_LIBRARIES) else None
 

@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, NoReturn
@@ -33,6 +33,10 @@ def guarded() -> Iterator[None]:
     writer = torch.serialization, "_open_zipfile_writer"  # it opens the file from C++, which raises no audit event
     with holding(_active, True), replaced(*writer, lambda *_: forbid("torch.save")):
         yield
+
+
+def unguarded() -> AbstractContextManager[None]:
+    return holding(_active, False)
 
 
 def forbid(action: str) -> NoReturn:

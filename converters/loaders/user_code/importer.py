@@ -9,17 +9,19 @@ import sys
 import sysconfig
 import types
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edge_sdk.converters.loaders.unknown import RUNTIME_NAME, Gap, Unknown, is_loading, loading, user_line
 from edge_sdk.converters.loaders.user_code.effects import Effects
+from edge_sdk.converters.loaders.user_code.guard import unguarded
 from edge_sdk.converters.loaders.user_code.harmless import PRIVATE_PREFIX
 from edge_sdk.converters.loaders.user_code.rewriting import compile_watched
 from edge_sdk.converters.loaders.user_code.runtime import STATE_IT, Runtime
 from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.offline import require_ultralytics
 
 _LIBRARIES = ("edge_sdk", "torch", "torchvision", "timm", "ultralytics")  # even where they are installed as editable
 _serial = itertools.count()
@@ -137,10 +139,11 @@ class Importer:
         return module if fromlist else self.modules[top]
 
     def _import_library(self, name: str, fromlist: Sequence[str]) -> Any:
+        if name.partition(".")[0] == "ultralytics":
+            with suppress(EdgeError), unguarded():  # its absence is dealt with below
+                require_ultralytics()
         try:
             module = __import__(name, fromlist=fromlist)
-        except EdgeError:
-            raise
         except Exception as error:  # a broken installation can raise anything
             return self._absent(name, error)
         self.libraries.add(name.partition(".")[0])
