@@ -14,7 +14,7 @@ from edge_sdk.errors import EdgeError, require
 from edge_sdk.manifest import Precision
 
 PathLike = str | os.PathLike[str]
-ACTIVATIONS = ("silu", "relu", "lrelu")  # as YOLOX names them
+ACTIVATIONS = ("silu", "relu", "lrelu", "hswish", "mish")  # as YOLOX and its forks name them
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ YOLOX_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "silu": nn.SiLU,
     "relu": nn.ReLU,
     "lrelu": partial(nn.LeakyReLU, 0.1),
+    "hswish": nn.Hardswish,
+    "mish": nn.Mish,
 }
 _SIDE = 192
 _CLEAR_LEAD = 1.1  # relu and lrelu, the closest pair, differ by 1.2 or more

@@ -34,6 +34,9 @@ def from_checkpoint(file: Path, code: Path | None, choices: Choices) -> Source:
             raise own_activation_error(file)
         user_code = UserCode(code) if code else None
         return from_module(revive(stored, file, user_code), replace(origin, code=user_code), choices)
+    if isinstance(stored, Record) and stored.is_call:
+        cause = f"its model is made by {stored.path}, and a checkpoint may not run code"
+        raise EdgeError(file, cause, "Load it in Python, and pass it to edge_sdk.convert.")
     if not (isinstance(stored, dict) and any(isinstance(value, Tensor) for value in stored.values())):
         raise EdgeError(file, "the checkpoint holds no model", "Give the file that training wrote, such as best.pt.")
     weights = {re.sub(r"^(module\.|_orig_mod\.)+", "", str(key)): value for key, value in stored.items()}

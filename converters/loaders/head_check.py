@@ -23,7 +23,7 @@ def compare_head(network: nn.Module, head: Head, logits: Tensors, example: torch
     if not (tensors := tensors_in(returned)):
         return None
     main = _main_output(returned).numpy()
-    if main.ndim == 3 and decodes_alike(logits, head, main):
+    if main.ndim in (2, 3) and decodes_alike(logits, head, main if main.ndim == 3 else main[None]):
         return "decoded"
     return "raw" if holds_the_logits(logits, head, [tensor.numpy() for tensor in tensors]) else None
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from edge_sdk.converters.loaders.hints import trained_size
 from edge_sdk.converters.loaders.torch_module import Origin, from_module
-from edge_sdk.converters.loaders.tracing import run_within
+from edge_sdk.converters.loaders.tracing import for_inference, run_within
 from edge_sdk.converters.loaders.wrappers import Wrapper, is_wrapper, unwrapped
 from edge_sdk.converters.source import Choices, Source
 
@@ -20,7 +20,7 @@ def from_live_module(model: nn.Module, choices: Choices) -> Source:
     if any(kind.__module__ == "ultralytics.engine.model" for kind in type(network).__mro__):
         size = trained_size(getattr(network, "ckpt", None) or {})  # `YOLO(...)` wraps the network
         network = network.get_submodule("model")
-    private = _private_copy(network).cpu().float().eval()
+    private = for_inference(_private_copy(network))
     run_within(private, partial(_evaluating, network))
     return from_module(private, Origin(type(model).__name__, size), choices)
 
@@ -28,14 +28,14 @@ def from_live_module(model: nn.Module, choices: Choices) -> Source:
 def _private_copy(network: nn.Module) -> nn.Module:
     copies: dict[int, Any] = {}
     for module in network.modules():
-        vars_to_copy = {} if is_wrapper(module) else vars(module)
-        for value in vars_to_copy.values():
+        if is_wrapper(module):
+            copies[id(module)] = Wrapper()
+            continue
+        for value in vars(module).values():
             if isinstance(value, Tensor) and not value.is_leaf:  # as pruning leaves `weight`; it cannot be deep-copied
                 copies[id(value)] = value.detach().clone()
             elif not _is_copyable(value):
                 copies[id(value)] = value
-        if is_wrapper(module):
-            copies[id(module)] = Wrapper()
     for module in filter(is_wrapper, network.modules()):
         kept = {key: value for key, value in vars(module).items() if key == "_modules" or key.startswith("_forward_")}
         vars(copies[id(module)]).update(copy.deepcopy(kept, copies))

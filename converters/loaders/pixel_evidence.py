@@ -26,6 +26,9 @@ class FirstLayer:
     def spread(self, pixel_format: PixelFormat) -> np.ndarray:
         return _by_channel(self.respond(pixel_format.apply(probe_image(*self.shape)))).std(axis=1)
 
+    def is_scaled_for(self, pixel_format: PixelFormat) -> bool:
+        return bool(_FOLDED_SPREAD[0] < np.median(self.spread(pixel_format)) < _FOLDED_SPREAD[1])
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -74,9 +77,8 @@ def settle_pixels(layer: FirstLayer | None, expected: Expectation, place: object
             return fitting[0], f"Pixels are {fitting[0]}, not {usual}: {record}. --pixels sets another."
         raise _ask(place, f"{record}, which {usual} does not give", fitting)
     if layer and layer.is_folded:
-        lowest, highest = _FOLDED_SPREAD
-        fitting = [candidate for candidate in _CANDIDATES if lowest < np.median(layer.spread(candidate)) < highest]
-        if not lowest < np.median(layer.spread(usual)) < highest:
+        if not layer.is_scaled_for(usual):
+            fitting = list(filter(layer.is_scaled_for, _CANDIDATES))
             raise _ask(place, f"its first layer's weights are not scaled for {usual}", fitting)
         return usual, f"Pixels are {usual}, {expected.reason}; the scale of its first layer fits."
     return usual, f"Pixels are {usual}, {expected.reason}; its weights do not tell. --pixels sets another."

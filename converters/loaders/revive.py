@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from edge_sdk.converters.loaders.families import refuse_other_tasks
 from edge_sdk.converters.loaders.saved_data import DATA_BUILDERS
+from edge_sdk.converters.loaders.tracing import for_inference
 from edge_sdk.converters.loaders.trusted import find_layer, find_trusted, is_plain_type
 from edge_sdk.converters.loaders.unknown import (
     Gap,
@@ -47,7 +48,7 @@ def revive(root: Record, file: Path, code: UserCode | None = None) -> nn.Module:
     with refusing_unknowns(), code.running() if code else nullcontext():
         with loading():
             network = _Builder(found, missing, file, code).build(root, "")
-        return unwrapped(known(network)).float().eval()
+        return for_inference(unwrapped(known(network)))
 
 
 def plain_data(value: Any, file: Path) -> Any:
@@ -183,7 +184,7 @@ class _Builder:
         for key, value in saved.items():
             if key in ("_modules", "_parameters", "_buffers"):
                 state[key] = {name: self.build(part, prefix + name) for name, part in value.items()}
-            elif not key.startswith(_IDLE_HOOKS):
+            elif not (key.startswith(_IDLE_HOOKS) and key.endswith("hooks")):
                 state[key] = self.build(value, prefix + key)
         if type(module) is Wrapper:
             state.pop("forward", None)

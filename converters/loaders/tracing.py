@@ -18,6 +18,7 @@ from edge_sdk.converters.graph.from_onnx import from_onnx, module_path
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import OPSET
 from edge_sdk.converters.loaders.unknown import watched
+from edge_sdk.converters.loaders.user_code.patches import replaced
 from edge_sdk.errors import EdgeError, first_line
 
 
@@ -29,6 +30,11 @@ def failing_module(network: nn.Module, error: BaseException) -> str:
         if paths.get(id(module)):
             return f"module {paths[id(module)]} ({type(module).__name__})"
     return type(network).__name__
+
+
+def for_inference(network: nn.Module) -> nn.Module:
+    network.cpu().float().eval()  # a model's own `train` often returns nothing
+    return network
 
 
 def run_within(network: nn.Module, context: Callable[[], AbstractContextManager[Any]]) -> None:
@@ -55,7 +61,8 @@ def export(wrapper: nn.Module, shape: Shape, names: Sequence[str]) -> Graph:
     """Trace `wrapper`, whose child `edge_sdk_root` is the user's model."""
     buffer = io.BytesIO()
     torch._C._jit_set_onnx_log_enabled(False)  # or a failure prints the whole trace
-    with warnings.catch_warnings(), torch.no_grad(), _plain_attention():
+    stay_silent = replaced(torch._C, "_jit_set_onnx_log_enabled", lambda _: None)  # the exporter would undo that
+    with warnings.catch_warnings(), torch.no_grad(), _plain_attention(), stay_silent:
         warnings.simplefilter("ignore")  # what tracing gets wrong, verification finds
         example = (torch.rand(shape, generator=torch.Generator().manual_seed(0)),)
         try:

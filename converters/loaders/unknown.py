@@ -1,5 +1,6 @@
 """Values that cannot be known without running what must not run. They may be carried about, but never used."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -44,7 +45,7 @@ def stop_at(gap: Gap) -> NoReturn:
 
 def user_line() -> str:
     """The innermost line of the user's code that is running."""
-    frames = traceback.walk_stack(None)
+    frames = traceback.walk_stack(sys._getframe())
     return next((f"{f.f_code.co_filename}:{line}" for f, line in frames if RUNTIME_NAME in f.f_builtins), "")
 
 
@@ -60,7 +61,10 @@ class Unknown:
         object.__setattr__(self, "edge_sdk_holds", holds)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") and name != "__version__":  # libraries probe every value for their protocols
+        if name.startswith("__") and name not in (
+            "__version__",
+            "__dict__",
+        ):  # libraries probe every value for their protocols
             raise AttributeError(name)
         return _spread(self)
 

@@ -27,7 +27,7 @@ class UserCode:
         self._code = code = code.resolve()
         found = [code] if code.is_file() else find_files(code, {".py"})
         self._files = [file for file in found if "site-packages" not in file.parts[len(code.parts) :]]
-        self._importer = Importer([code.parent if code.is_file() else code])
+        self._importer = Importer(code.parent if code.is_file() else code)
 
     @cached_property
     def _texts(self) -> dict[Path, str]:
@@ -100,13 +100,12 @@ class UserCode:
 
     def _defines(self, file: Path, qualified: str) -> bool:
         name = qualified.partition(".")[0]
-        if not re.search(rf"\b(class|def)\s+{re.escape(name)}\b|\b{re.escape(name)}\s*=", self._texts[file]):
-            return False
-        return any(
-            (isinstance(node, DEFINITIONS) and node.name == name)
-            or (isinstance(node, ast.Assign) and f"{name} = " in (text := ast.unparse(node)) and f"({name!r}" in text)
-            for node in top_level(parse(file))  # the second form is that of namedtuple("Name", ...)
-        )
+        escaped, text = re.escape(name), self._texts[file]
+        if re.search(rf"""^{escaped} *= *[\w.]+\(\s*['"]{escaped}['"]""", text, re.MULTILINE):  # as namedtuple is used
+            return True
+        is_mentioned = re.search(rf"\b(class|def)\s+{escaped}\b", text)
+        nodes = top_level(parse(file)) if is_mentioned else ()
+        return any(isinstance(node, DEFINITIONS) and node.name == name for node in nodes)
 
     def _load(self, file: Path, pickled_as: str) -> types.ModuleType:
         """A file from inside a package is imported as part of it; a lone one borrows the package that it was in."""
@@ -120,7 +119,8 @@ class UserCode:
         """Any of a folder's training scripts may have run, so what they change in the model's modules is unknown."""
         loaded = {vars(module).get("__file__") for module in self._importer.modules.values()}
         for file in self._files:
-            if str(file) not in loaded and _SAVES_A_MODEL.search(self._texts[file]):
+            is_script = "__main__" in self._texts[file] or not file.with_name("__init__.py").exists()
+            if is_script and str(file) not in loaded and _SAVES_A_MODEL.search(self._texts[file]):
                 with suppress(EdgeError), self._importer.closed():  # one that does not parse did not run
                     names = {"__package__": "", "__file__": str(file)}
                     gap = Gap("", "a value that this script changes", "Give --code the script that trained it.")

@@ -17,12 +17,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edge_sdk.converters.loaders.unknown import Unknown
-from edge_sdk.converters.loaders.user_code.harmless import changed_arguments, changes_its_owner, is_users
+from edge_sdk.converters.loaders.user_code.harmless import (
+    LAYER_PACKAGES,
+    changed_arguments,
+    changed_layers,
+    changes_its_owner,
+    is_users,
+)
 from edge_sdk.converters.loaders.user_code.rewriting import FUNCTIONS, parse
 
 Objects = list[Any]
 _ATOMS = (str, bytes, int, float, complex, type(None))
 _ROUTINES = (types.FunctionType, types.BuiltinFunctionType)
+_MAX_OBJECTS = 32  # for one variable. More come only of confusing the namesakes in a large project, and cost minutes
 _COLLECTORS = ("enumerate", "zip", "list", "tuple", "sorted", "reversed", "items", "values", "copy")
 
 
@@ -118,8 +125,11 @@ class Effects:
         return self._made[key]
 
     def _add(self, variable: Any, objects: Objects) -> Objects:
-        self._variables[variable].update((id(value), value) for value in objects if _matters(value))
-        return list(self._variables[variable].values())
+        held = self._variables[variable]
+        for value in filter(_matters, objects):
+            if len(held) < _MAX_OBJECTS:
+                held[id(value)] = value
+        return list(held.values())
 
     def _change(self, owners: Objects, key: Any = None, holds: Iterable[Any] = ()) -> None:
         for owner in owners:
@@ -282,7 +292,7 @@ class Effects:
         """A function of the user's, and those that it wraps."""
         wrapped = inspect.getattr_static(live, "__wrapped__", None) if callable(live) else None
         found = self._functions(wrapped) if callable(wrapped) else []
-        if isinstance(live, types.FunctionType) and is_users(live):
+        if isinstance(live, types.FunctionType) and is_users(live) and not _is_in_a_fork(live):
             code = live.__code__
             cells = dict(zip(code.co_freevars, live.__closure__ or (), strict=True))
             for node in _definitions(live.__globals__).get(code.co_firstlineno, ()):
@@ -357,8 +367,11 @@ class Effects:
         for callback in [*(arguments[0] if arguments else ()), *keywords.get("target", ())]:
             if isinstance(callback, _Function | _Method):
                 self._pass(callback, [], {None: [value for value in given if value is not callback]})
-        key = _constant(node.args[1]) if name in ("setattr", "getattr") and len(node.args) > 1 else None
-        for changed in changed_arguments(name, arguments, keywords):
+        key = _constant(node.args[1]) if name in ("setattr", "getattr", "object") and len(node.args) > 1 else None
+        for kind, attribute in changed_layers(name):
+            self._change([kind], attribute)
+        is_of_module = any(isinstance(owner, types.ModuleType) for owner in owners)
+        for changed in changed_arguments(name, is_method and not is_of_module, arguments, keywords):
             self._change(changed, key)
         if changes_its_owner(name):
             changed = [owner for owner in owners if hasattr(type(owner), name) or name == "update"]
@@ -395,6 +408,11 @@ def _live(objects: Iterable[Any]) -> Objects:
 def _matters(value: Any) -> bool:
     """A library's function cannot be changed, and is not analysed."""
     return not isinstance(value, _ATOMS) and not (isinstance(value, _ROUTINES) and not is_users(value))
+
+
+def _is_in_a_fork(function: types.FunctionType) -> bool:
+    """A copy of a library is as large as the library, and as unlikely to change its own layers' settings."""
+    return function.__globals__["__name__"].partition(".")[2].partition(".")[0] in LAYER_PACKAGES
 
 
 def _is_users_class(value: Any) -> bool:

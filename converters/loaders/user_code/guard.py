@@ -56,7 +56,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _is_importing() -> bool:
     """An installed library may fill its caches as it is imported. The user's modules never pass through importlib."""
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(sys._getframe()):
         if RUNTIME_NAME in frame.f_builtins:
             return False
         if frame.f_code.co_filename.startswith("<frozen importlib"):

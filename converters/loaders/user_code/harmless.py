@@ -19,6 +19,7 @@ import yaml
 from torch import nn
 
 PRIVATE_PREFIX = "edge_sdk_user_code_"  # begins the `__name__` of each of the user's modules
+LAYER_PACKAGES = ("edge_sdk", "torch", "torchvision", "timm", "ultralytics")
 
 _MODULES = re.compile(
     r"builtins|_?(abc|collections|functools|operator)|collections\.abc|c?math|itertools|dataclasses|enum|types|copy"
@@ -29,7 +30,8 @@ _MODULES = re.compile(
 )
 # Within those modules: files, the process's settings, chance and training.
 _WORK = re.compile(
-    r"open|input|exec|eval|Quitter|_Helper|breakpoint|id|hash|chdir|backward|(set|use|requires)_.*"
+    r"open|input|exec|eval|Quitter|_Helper|breakpoint|id|hash|chdir|backward|(_?set|use|requires|_jit)_.*"
+    r"|seterr.*|register_module_.*|__enter__"
     r"|.*(save|load|dump|seed|file|memmap|fromtxt).*|rand.*|(new_)?empty.*|(normal|uniform|bernoulli|multinomial)_?"
 )
 _WRITERS = re.compile(r"save(z|z_compressed|txt|fig|_image|_file)?|imwrite|imshow|tofile|VideoWriter")
@@ -51,9 +53,10 @@ _KEEPERS = (
 _CALLERS = ("map", "filter", "sorted", "min", "max", "iter", "reduce", "starmap", "defaultdict", "apply")
 _MUTATORS = re.compile(
     r"update|setdefault|pop(item|left)?|clear|(append|extend)(left)?|insert|remove|sort|reverse|add|discard|fill|put"
-    r"|__(set|del)(item|attr)__|load_state_dict|register_\w+|add_module|[a-z]\w*[a-z]_"
+    r"|__(set|del)(item|attr)__|load_state_dict|register_\w+|add_module"
 )
-_ARGUMENT_MUTATORS = re.compile(r"shuffle|copyto|fill_diagonal|heap\w+|(set|del)(attr|item)|[a-z]\w*[a-z]_")
+_ARGUMENT_MUTATORS = re.compile(r"shuffle|copyto|fill_diagonal|heap\w+|(set|del)(attr|item)|(_patch_)?object")
+_IN_PLACE = re.compile(r"[a-z]\w*[a-z]_")
 
 
 def is_users(value: Any) -> bool:
@@ -121,14 +124,20 @@ def writes_natively(function: Any) -> bool:
 
 
 def changes_its_owner(method_name: str) -> bool:
-    return bool(_MUTATORS.fullmatch(method_name))
+    return bool(_MUTATORS.fullmatch(method_name) or _IN_PLACE.fullmatch(method_name))
 
 
-def changed_arguments(function_name: str, arguments: list[Any], keywords: dict[Any, Any]) -> list[Any]:
+def changed_arguments(function_name: str, is_method: bool, arguments: list[Any], keywords: dict[Any, Any]) -> list[Any]:
     """Libraries leave their arguments alone, but for these well-known cases."""
-    first = arguments[:1] if _ARGUMENT_MUTATORS.fullmatch(function_name) else []
+    fills = not is_method and _IN_PLACE.fullmatch(function_name)  # as those of nn.init do
+    first = arguments[:1] if fills or _ARGUMENT_MUTATORS.fullmatch(function_name) else []
     namespace = arguments[1:2] if function_name.startswith("parse_") else []
     return [*first, *namespace, *(keywords[name] for name in ("out", "namespace") if name in keywords)]
+
+
+def changed_layers(function_name: str) -> list[tuple[type, str]]:
+    """A global hook changes what every module computes."""
+    return [(nn.Module, "_call_impl")] if function_name.startswith("register_module_forward") else []
 
 
 def unchanged(function: Any = None, *_: Any, **__: Any) -> Any:

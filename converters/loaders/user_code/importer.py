@@ -17,24 +17,24 @@ from typing import Any
 from edge_sdk.converters.loaders.unknown import RUNTIME_NAME, Gap, Unknown, is_loading, loading, user_line
 from edge_sdk.converters.loaders.user_code.effects import Effects
 from edge_sdk.converters.loaders.user_code.guard import unguarded
-from edge_sdk.converters.loaders.user_code.harmless import PRIVATE_PREFIX
+from edge_sdk.converters.loaders.user_code.harmless import LAYER_PACKAGES, PRIVATE_PREFIX
 from edge_sdk.converters.loaders.user_code.rewriting import compile_watched
 from edge_sdk.converters.loaders.user_code.runtime import STATE_IT, Runtime
 from edge_sdk.errors import EdgeError, first_line
 from edge_sdk.offline import require_ultralytics
 
-_LIBRARIES = ("edge_sdk", "torch", "torchvision", "timm", "ultralytics")  # even where they are installed as editable
 _serial = itertools.count()
 
 
 class Importer:
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, home: Path) -> None:
+        self._home = home  # where its scripts are run from
         self.modules: dict[str, types.ModuleType] = {}
         make_effects = partial(Effects, self.modules.values(), self._find_for_analysis, {})
         self.runtime = Runtime(make_effects, self._import_module)
         self._prefix = f"{PRIVATE_PREFIX}{next(_serial)}."
         self._builtins = vars(builtins) | {RUNTIME_NAME: self.runtime, "__import__": self._import}
-        self._sys: Any = _private_sys(f"{self._prefix}sys", roots)
+        self._sys: Any = _private_sys(f"{self._prefix}sys", home)
         self._may_load = True
         self.libraries: set[str] = set()  # the installed packages that the code imports
 
@@ -100,7 +100,8 @@ class Importer:
     def _find_top_level(self, name: str) -> Path | None:
         if name in sys.stdlib_module_names or name == "__main__":
             return None
-        file = _find(name, [folder for folder in self._sys.path if isinstance(folder, str | Path)])
+        folders = [self._home / folder for folder in self._sys.path if isinstance(folder, str | Path)]
+        file = _find(name, folders)
         if file and file.is_file():
             return file
         try:
@@ -109,7 +110,7 @@ class Importer:
             return file
         if spec is None:
             return file
-        if name in _LIBRARIES:
+        if name in LAYER_PACKAGES:  # even where they are installed as editable
             return None
         found = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
         if _is_installed(found) or not (found.suffix == ".py" or found.is_dir()):
@@ -130,7 +131,7 @@ class Importer:
             return self._sys
         module = self.own_module(name)
         if module is None:
-            if top in self.modules and top not in _LIBRARIES:
+            if top in self.modules and top not in LAYER_PACKAGES:
                 return self._absent(name, ModuleNotFoundError(f"No module named {name!r}"))
             return (library or self._import_library)(name, fromlist or ())
         for member in vars(module).get("__all__", ()) if fromlist == ("*",) else fromlist or ():
@@ -171,11 +172,11 @@ class Importer:
         return module if isinstance(module, types.ModuleType) else None
 
 
-def _private_sys(name: str, roots: Sequence[Path]) -> types.ModuleType:
+def _private_sys(name: str, home: Path) -> types.ModuleType:
     module = types.ModuleType(name)
     argv = Unknown(Gap("sys.argv", "a value from the command line", STATE_IT))
     vars(module).update({key: value for key, value in vars(sys).items() if not key.startswith("__")})
-    vars(module).update(path=list(map(str, roots)), modules=dict(sys.modules), argv=argv, meta_path=[], path_hooks=[])
+    vars(module).update(path=[str(home)], modules=dict(sys.modules), argv=argv, meta_path=[], path_hooks=[])
     return module
 
 

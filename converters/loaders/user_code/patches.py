@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any
 
 _ABSENT = object()
-_LAYER_CODE = ("torch.nn.", "torchvision.", "timm.", "ultralytics.", "edge_sdk.")
+_LAYER_CODE = ("torch.nn.", "torchvision.", "timm.", "ultralytics.", "edge_sdk.")  # not settings such as torch.backends
 
 
 class Patches:

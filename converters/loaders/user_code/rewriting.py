@@ -37,13 +37,14 @@ def top_level(node: ast.AST) -> Iterator[ast.AST]:
     """What lies outside every function and class, and those definitions themselves."""
     for child in ast.iter_child_nodes(node):
         yield child
-        if not isinstance(child, DEFINITIONS):
+        if not isinstance(child, (*DEFINITIONS, ast.Lambda)):
             yield from top_level(child)
 
 
 def compile_watched(file: Path, statements: list[ast.stmt]) -> CodeType:
     """Each step's statement is appended to `statements`, and the step is given its index."""
-    tree = ast.Module(_Rewriter(statements).steps(parse(file).body), [])
+    written = parse(file)
+    tree = ast.Module(_Rewriter(written, statements).steps(written.body), [])
     return compile(ast.fix_missing_locations(tree), str(file), "exec", dont_inherit=True)
 
 
@@ -71,7 +72,8 @@ def _main_guard(statement: ast.stmt) -> tuple[list[ast.stmt], list[ast.stmt]] | 
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, statements: list[ast.stmt]) -> None:
+    def __init__(self, tree: ast.Module, statements: list[ast.stmt]) -> None:
+        self._outermost = set(top_level(tree))
         self._statements = statements
 
     def steps(self, body: list[ast.stmt], as_script: bool = False) -> list[ast.stmt]:
@@ -117,6 +119,20 @@ class _Rewriter(ast.NodeTransformer):
             if isinstance(value, list):
                 setattr(node, field, list(value))
         return super().generic_visit(node)
+
+    def _entry(self, value: ast.expr) -> ast.expr:
+        if not isinstance(value, ast.JoinedStr | ast.IfExp | ast.BoolOp | ast.BinOp) or value not in self._outermost:
+            return self.visit(value)
+        self._statements.append(ast.copy_location(ast.Expr(value), value))
+        index, no_parameters = len(self._statements) - 1, ast.arguments([], [], None, [], [], None, [])
+        return _ask("entry", value, index, ast.Lambda(no_parameters, self.visit(value)))
+
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        keys = [key and self.visit(key) for key in node.keys]
+        return ast.copy_location(ast.Dict(keys, list(map(self._entry, node.values))), node)
+
+    def visit_keyword(self, node: ast.keyword) -> ast.keyword:
+        return ast.copy_location(ast.keyword(node.arg, self._entry(node.value)), node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return _ask("seen", node, node) if isinstance(node.ctx, ast.Load) else node

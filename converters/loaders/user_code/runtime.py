@@ -143,18 +143,21 @@ class Runtime:
 
     def _skip(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], gap: Gap) -> Unknown:
         name = harmless.name_of(function)
-        changed = harmless.changed_arguments(name, list(arguments), keywords)
-        if harmless.changes_its_owner(name) and not _is_library(getattr(function, "__self__", sys)):
-            changed.append(function.__self__)
+        owner = getattr(function, "__self__", None)
+        is_method = owner is not None and not _is_library(owner)
+        key = arguments[1] if name in ("setattr", "_patch_object") and isinstance(arguments[1], str) else None
+        changes = [Change(value, key) for value in harmless.changed_arguments(name, is_method, [*arguments], keywords)]
+        changes += [Change(*member) for member in harmless.changed_layers(name)]
+        if is_method and harmless.changes_its_owner(name):
+            changes.append(Change(owner))
         if self.attempts or self.loops or name in ("exec", "eval"):  # it might have raised, or ended the loop
-            self._forget(list(map(Change, changed)), gap)
+            self._forget(changes, gap)
             stop_at(gap)
         passed = [*arguments, *keywords.values()]
         callbacks = [value for value in passed if harmless.is_users(value) or type(value) is Unknown]
         callbacks += function.edge_sdk_holds if type(function) is Unknown else ()
         if isinstance(function, type) and harmless.is_users(function):
             callbacks.append(function)
-        changes = list(map(Change, changed))
         if callbacks:
             changes += self._make_effects().of_calling(callbacks, passed)
         self._forget(changes, gap)
@@ -183,6 +186,16 @@ class Runtime:
             self.give_up(statement, frame.f_locals, frame.f_globals, gap)
         finally:
             self.attempts = self.loops = 0  # a generator may have been left inside one
+
+    def entry(self, index: int, compute: Callable[[], Any]) -> Any:
+        """One value among a file's settings. If it is unknown, the others still stand."""
+        if self.attempts or self.loops:
+            return compute()
+        try:
+            return compute()
+        except UndecidedError as error:
+            self.give_up(self.statements[index], compute.__globals__, compute.__globals__, error.gap)
+            return Unknown(error.gap)
 
     def admits(self, index: int) -> bool:
         """Under the main guard, only what gives new names their one possible meaning is run."""
