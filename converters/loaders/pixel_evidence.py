@@ -70,6 +70,10 @@ def settle_pixels(layer: FirstLayer | None, expected: Expectation, place: object
     usual = expected.pixel_format
     if layer and (inputs := training_inputs(layer)):
         record = f"its first BatchNorm was trained on values of {inputs.means.mean():.2f} +/- {inputs.deviation:.2f}"
+        # Many fine-tune a model on plain 0-1 pixels, whatever it declares.
+        is_rivalled = expected.is_declared and str(usual) != "rgb01" and inputs.are_ordinary(PIXEL_FORMATS["rgb01"])
+        if is_rivalled and inputs.are_possible(usual):
+            raise _ask(place, f"it declares {usual}, but {record}", [PIXEL_FORMATS["rgb01"], usual])
         if inputs.are_possible(usual):
             return usual, f"Pixels are {usual}, {expected.reason}; {record}, which fits."
         fitting = [candidate for candidate in _CANDIDATES if inputs.are_ordinary(candidate)]

@@ -148,8 +148,10 @@ def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
         own_names = getattr(network, "names", None) if head else None
         stored = next((names for names in (own_names, origin.names) if not is_unknown(names) and names), ())
         names = names_in_order(stored, origin.place)
-    if any(rounding.was_observing for rounding in roundings):
-        assumptions.append("Its fake quantizers keep their saved scales, although their observers were still on.")
+    if roundings:
+        observing = " although their observers were on" * any(rounding.was_observing for rounding in roundings)
+        noise = "so it is verified only to within its own rounding noise"
+        assumptions.append(f"Its fake quantizers keep their saved scales{observing}. They round, {noise}.")
     return Source(
         spec, pixels, model.family.head, names, model.export, model.run, True, tuple(assumptions), bool(roundings)
     )

@@ -19,6 +19,7 @@ from edge_sdk.offline import require_ultralytics
 # Their modules are rebuilt from saved parts. No constructor is ever called.
 _LAYER_LIBRARIES = (
     *("torch.nn.modules.", "torch.ao.nn.qat.", "torch.ao.nn.intrinsic.", "torch.ao.quantization."),
+    "torch.ao.nn.quantized.modules.functional_modules.",
     *("edge_sdk.nn.", "ultralytics.nn.modules.", "ultralytics.nn.tasks."),
     *("torchvision.models.", "torchvision.ops.", "torchvision.transforms.", "timm.layers.", "timm.models."),
 )

@@ -1,6 +1,5 @@
 """The definitions that `--code` supplies, loaded without doing any of the work that its scripts would do."""
 
-import ast
 import re
 import types
 from collections.abc import Collection, Iterator

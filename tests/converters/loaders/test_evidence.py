@@ -81,6 +81,13 @@ def test_stored_transforms_give_the_format_unless_the_weights_deny_it(tmp_path):
         load_source(tmp_path / "b.pt")
 
 
+def test_a_timm_model_that_was_tuned_on_plain_pixels_is_not_given_its_declared_ones():
+    model = having_seen(classifier(), "rgb01")
+    model.pretrained_cfg = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+    with pytest.raises(EdgeError, match=r"declares imagenet.*--pixels: rgb01 or imagenet"):
+        load_source(model)
+
+
 def test_a_yolox_whose_batch_norms_are_folded_is_judged_by_its_scale(tmp_path):
     def fold_stem(network):
         stem = network.backbone.backbone.stem.conv
