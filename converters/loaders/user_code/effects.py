@@ -99,6 +99,10 @@ class Effects:
     def calls_users_code(self) -> bool:
         return bool(self._entered)
 
+    def methods_named(self, name: str) -> Objects:
+        found = (vars(kind).get(name) for kind in self._classes if name != "forward")
+        return [types.MethodType(method, _ANYTHING) for method in found if isinstance(method, types.FunctionType)]
+
     def of_calling(self, callbacks: Objects, arguments: Objects) -> list[Change]:
         """For functions that were handed to a call that did not run."""
         for callback in self._mention(callbacks):

@@ -80,6 +80,8 @@ class Runtime:
     def get(self, owner: Any, name: str) -> Any:
         if _is_library(owner):
             return self.seen(self.borrowed(self.patches.get(owner, name)))
+        if type(owner) is Unknown and is_loading():  # it may be an instance of any of the user's classes
+            return Unknown(owner.edge_sdk_gap, [*owner.edge_sdk_holds, *self._make_effects().methods_named(name)])
         value = getattr(owner, name)
         return self.seen(self.borrowed(value) if id(owner) in self._foreign else value)
 
