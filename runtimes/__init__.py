@@ -11,7 +11,7 @@ from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import EngineName, Network
 from edge_sdk.runtimes.contention import threads_that_fit
 from edge_sdk.runtimes.cores import usable_cores
-from edge_sdk.runtimes.forking import claim_gpu, never_free_in_children
+from edge_sdk.runtimes.forking import claim_gpu, ensure_clean_exit, never_free_in_children
 
 __all__ = ["Engine", "engine_class", "in_source_layout", "open_engine", "usable_cores"]
 
@@ -50,6 +50,7 @@ def open_engine(
         )
     if device != "cpu":
         claim_gpu(f"device {device!r}")
+    ensure_clean_exit()
     engine = kind(folder, network, threads or threads_that_fit(usable_cores()), device)
     never_free_in_children(engine)
     return engine

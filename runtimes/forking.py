@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -76,13 +77,26 @@ def _has_fork_mark() -> bool:
     return False
 
 
+def _skip_native_destructors() -> None:
+    """End right after Python's shutdown. GPU drivers and PyTorch would go on to wait for their parent's threads."""
+    if hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        libc.on_exit(libc._exit, None)
+
+
 _fork_mark = PerProcess(_has_fork_mark)
+_skipping_native_destructors = PerProcess(_skip_native_destructors)
 _fresh_thread = PerProcess(lambda: ThreadPoolExecutor(1, "edge-sdk-openmp"))
 
 
 def is_forked() -> bool:
     """Also if we were first imported after the fork."""
     return _generation > 0 or _fork_mark.get()
+
+
+def ensure_clean_exit() -> None:
+    """Call before an engine starts threads. One that reuses a dead thread's stack would be waited for in its place."""
+    if "torch" in sys.modules and is_forked():
+        _skipping_native_destructors.get()
 
 
 def with_working_openmp(work: Callable[[], Value]) -> Value:
@@ -113,8 +127,8 @@ def _after_fork_in_child() -> None:
     _working_threads[:] = [thread for thread in _working_threads if thread == threading.get_ident()]
     for pool_owner in _held_over_fork:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool_owner))  # unlike a global, this outlasts Python's shutdown
-    if _gpu_owner and hasattr(libc := ctypes.CDLL(None), "on_exit"):
-        libc.on_exit(libc._exit, None)  # after Python's shutdown, and before the drivers' own, which would hang
+    if _gpu_owner:
+        _skipping_native_destructors.get()
 
 
 if hasattr(os, "register_at_fork"):

@@ -87,7 +87,8 @@ def while_others_work(bundle):
 
 
 def imported_after_the_fork(bundle):
-    """ncnn takes PyTorch's OpenMP if that is loaded first."""
+    """ncnn takes PyTorch's OpenMP if that is loaded first. And PyTorch's other pool would hang the child's exit."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # as Ultralytics leaves it, so that OpenCV's thread takes that pool's stack
     import torch
 
     torch.set_num_threads(2)
