@@ -61,6 +61,8 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
         return None
     reader = graph.consumers(conv.name)[0] if graph.private_producer(conv.name) else conv
     last = reader if reader.op in _ACTIVATIONS else conv
+    if graph.is_output(last.name):  # no trunk would be left
+        return None
     np.savez(job.path.with_name(_WEIGHTS), weight=conv["weight"], bias=conv["bias"])
     target = folded.target
     trunk = (
