@@ -10,7 +10,7 @@ from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.names import read_names
 from edge_sdk.converters.pixel_formats import parse_pixels
 from edge_sdk.datasets.names import names_in_order
-from edge_sdk.errors import EdgeError, require
+from edge_sdk.errors import EdgeError, refuse_address, require
 from edge_sdk.manifest import Precision
 
 PathLike = str | os.PathLike[str]
@@ -56,6 +56,7 @@ def convert(
 
     The options are those of `edge-convert`. With `calib` the default precision is int8; without, fp16.
     """
+    refuse_address(model, calib, output, code, names)
     precision = precision or ("fp16" if calib is None else "int8")
     _check_choice("precision", precision, get_args(Precision))
     _check_choice("focus", focus, ("fold", "slice"))

@@ -117,7 +117,10 @@ def test_nor_does_an_address_that_the_shell_split_at_a_space(demo_bundle, capfd)
 @pytest.mark.parametrize("kind", [str, Path])
 def test_no_exception_or_its_causes_hold_it(address, kind, demo_bundle):
     detector = edge_sdk.load(demo_bundle("ncnn"))
-    for use in (Video, edge_sdk.load, load_dataset, detector, lambda image: list(detector.stream([image]))):
+    uses = [Video, edge_sdk.load, edge_sdk.convert, load_dataset, detector, lambda url: list(detector.stream([url]))]
+    for option in ("calib", "output", "code", "names"):
+        uses.append(lambda url, option=option: edge_sdk.convert(WEIGHTS, **{option: url}))
+    for use in uses:
         with pytest.raises(EdgeError) as caught:
             use(kind(address))
         assert SECRET not in "".join(traceback.format_exception(caught.value)) + repr(caught.value)
