@@ -32,7 +32,7 @@ def blocks(page, language):
 
 
 def lines(page):
-    return [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
 
 
 @pytest.fixture

@@ -1,7 +1,11 @@
 """What a plan costs of the accuracy budget, and the range in which its true loss lies."""
 
+import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
 
 from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss, Run
 from edge_sdk.converters.quantization.material import Material
@@ -15,8 +19,9 @@ _GENERATED_IMAGES = 24
 _RANKING_IMAGES = 5
 _LOWEST_TELLING_MAP = 5.0  # a model that scores less has next to nothing to lose on those labels
 _ENOUGH_LABELS = 200
-# On about a hundred images, near-equal models differ by chance: by up to this times the root of the estimate.
-_CHANCE = 1.6
+# On about a hundred images, near-equal models differ by chance. These times the root of the estimate hold the gains and
+# losses that `benchmarks/poor_folders.py` has shown.
+_CHANCE_GAIN, _CHANCE_LOSS = 2.4, 1.6
 _UNDERESTIMATE = 1.25  # by which the loss on other pictures can exceed that on the held-out ones, chance aside
 
 
@@ -28,8 +33,7 @@ class Judge:
         self._generated = None
         self._panels = [(own, 1.0)]
         if evidence.shortfall:
-            pool = LossEstimate(list(material.generated_for_judging()), reference, head)
-            pictures = [pool.images[index] for index in pool.busiest(_GENERATED_IMAGES)]
+            pictures = _busiest(material.generated_for_judging(), reference, head)
             self._generated = LossEstimate(pictures, reference, head, max(least_tightness, own.tightness))
             # Errors where the model detects nothing cost no mAP.
             self._panels = [(own, 1.0)] * own.has_detections + [(self._generated, min(1, 2 * evidence.shortfall))]
@@ -57,19 +61,20 @@ class Judge:
 
     def accuracy(self, run: Run, max_drop: float) -> Accuracy:
         estimate = self._estimate(run)
-        chance = _CHANCE * math.sqrt(estimate) * self._own.has_map
+        noise = math.sqrt(estimate) * self._own.has_map
         if self._measured:
             drop, images = self._measured.drop(run), self._measured.images
             most = max(drop, estimate)
         else:
             drop, images = estimate, len(self._own.images)
             most = estimate * (_UNDERESTIMATE + self._evidence.doubt)
+        low, high = min(drop, 0) - _CHANCE_GAIN * noise, most + _CHANCE_LOSS * noise
         return Accuracy(
             round(drop, 3),
             max_drop,
             self._measured is not None,
             images,
-            (math.floor(10 * (min(drop, 0) - chance)) / 10, math.ceil(10 * (most + chance)) / 10),
+            (math.floor(10 * low) / 10, math.ceil(10 * high) / 10),
             len(self._generated.images) if self._generated else 0,
             round(self._labels.float_map, 2) if self._labels else None,
         )
@@ -94,3 +99,12 @@ class Judge:
 
     def _estimate(self, run: Run) -> float:
         return max(weight * panel.drop(run) for panel, weight in self._panels)
+
+
+def _busiest(pictures: Iterable[np.ndarray], reference: Run, head: Head | None) -> list[np.ndarray]:
+    """Those on which the model fires most."""
+    if head is None:
+        return list(islice(pictures, _GENERATED_IMAGES))
+    return heapq.nlargest(
+        _GENERATED_IMAGES, pictures, lambda pixels: LossEstimate([pixels], reference, head).weights[0]
+    )

@@ -95,10 +95,16 @@ class LossEstimate:
                 weight += expected.confidence.sum()
         return total / max(weight, 1e-30)
 
+    @property
+    def weights(self) -> list[float]:
+        """How much each image says about the model."""
+        if self._head is None:
+            return [1.0] * len(self.images)
+        return [sum(found.confidence.sum() for found in image) for image in self._candidates]
+
     def busiest(self, count: int) -> list[int]:
-        """The images that say most about the model, for where there is time for only a few."""
-        weights = [-sum(found.confidence.sum() for found in image) for image in self._candidates]
-        return np.argsort(weights or range(len(self.images)), kind="stable")[:count].tolist()
+        """For where there is time for only a few images."""
+        return np.argsort(np.negative(self.weights), kind="stable")[:count].tolist()
 
     def agreement(self, run: Run) -> float | None:
         """The share of the float model's detections that are found again, allowing scores to move a little."""
