@@ -29,7 +29,8 @@ from edge_sdk.converters.loaders.user_code.rewriting import FUNCTIONS, parse
 Objects = list[Any]
 _ATOMS = (str, bytes, int, float, complex, type(None))
 _ROUTINES = (types.FunctionType, types.BuiltinFunctionType)
-_MAX_OBJECTS = 32  # for one variable. More come only of confusing the namesakes in a large project, and cost minutes
+# For one variable. More come only of confusing the namesakes in a large project, and cost minutes.
+_MAX_CODE_OBJECTS = 32
 _COLLECTORS = ("enumerate", "zip", "list", "tuple", "sorted", "reversed", "items", "values", "copy")
 
 
@@ -131,7 +132,7 @@ class Effects:
     def _add(self, variable: Any, objects: Objects) -> Objects:
         held = self._variables[variable]
         for value in filter(_matters, objects):
-            if len(held) < _MAX_OBJECTS:
+            if _is_data(value) or sum(not _is_data(other) for other in held.values()) < _MAX_CODE_OBJECTS:
                 held[id(value)] = value
         return list(held.values())
 
@@ -412,6 +413,12 @@ def _live(objects: Iterable[Any]) -> Objects:
 def _matters(value: Any) -> bool:
     """A library's function cannot be changed, and is not analysed."""
     return not isinstance(value, _ATOMS) and not (isinstance(value, _ROUTINES) and not is_users(value))
+
+
+def _is_data(value: Any) -> bool:
+    """Settings that exist already, so that a change to them must never be missed."""
+    item = value.item if isinstance(value, _Holder) else value
+    return not (isinstance(item, (*_STAND_INS, Unknown, types.ModuleType)) or callable(item))
 
 
 def _is_in_a_fork(function: types.FunctionType) -> bool:
