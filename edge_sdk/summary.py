@@ -56,4 +56,6 @@ def _loss(accuracy: Accuracy, unit: str) -> str:
         generated = f" and {accuracy.generated_images} generated" if accuracy.generated_images else ""
         method = f"an estimate of {accuracy.drop:.2f} from {accuracy.images} unlabelled{generated} images"
     amount = "{:.1f} to {:.1f}".format(*accuracy.range) if accuracy.range else f"{accuracy.drop:.2f}"
-    return f"{amount} {unit}: {method} (budget {accuracy.max_drop:g})"
+    return (
+        f"{amount} {unit}{' on a test of 100 images' * bool(accuracy.range)}: {method} (budget {accuracy.max_drop:g})"
+    )
