@@ -5,8 +5,6 @@ import os
 from collections.abc import Sequence
 
 from edge_sdk.commands.common import run_command
-from edge_sdk.converters.api import ACTIVATIONS, convert
-from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from edge_sdk.converters.targets import TARGETS
 
 
@@ -23,14 +21,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--focus", choices=("fold", "slice"), help="fold Focus into its convolution, or keep it (default: the faster)")
     add("--code", metavar="FILE|DIR", help="Python code that defines the checkpoint's custom classes")
     add("--names", metavar="FILE", help="class names: a data.yaml, JSON, or one name a line")
-    add("--pixels", metavar="FORMAT", help=f"{', '.join(PIXEL_FORMATS)} or MEAN/STD (default: as its weights show)")
-    add("--activation", choices=ACTIVATIONS, help="that of YOLOX's weights (default: as they show)")
+    add("--pixels", metavar="FORMAT", help="rgb01, bgr255, imagenet, MEAN/STD... (default: as its weights show)")
+    add("--activation", metavar="NAME", help="for YOLOX's weights: silu, relu, lrelu... (default: as they show)")
     add("-o", "--output", metavar="DIR", help="the bundle's folder (default: MODEL-TARGET)")
     return run_command(parser, _convert, argv)
 
 
 def _convert(arguments: argparse.Namespace) -> None:
     from edge_sdk.bundle import open_bundle
+    from edge_sdk.converters.api import convert
     from edge_sdk.summary import summarise
 
     # On import, Ultralytics would look up two hosts to see if it is online. A user's own program keeps its settings.
