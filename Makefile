@@ -13,8 +13,9 @@ DATA ?= ../shared/coco
 demo: $(VENV_READY)
 	$(PYTHON) -m edge_sdk.demo
 
+# Two workers share the cores, so neither's threads may spin while they wait.
 test: $(VENV_READY)
-	$(PYTHON) -m pytest $(PYTEST_OPTIONS)
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(PYTHON) -m pytest --numprocesses 2 --dist loadgroup $(PYTEST_OPTIONS)
 
 # mypy cannot follow the folder mapping in pyproject.toml, so it reads a copy laid out as installed.
 lint: $(VENV_READY)

@@ -19,6 +19,16 @@ def skip_unless_ci(reason):
     pytest.skip(reason)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file's tests share fixtures, and the Android ones share build folders, so each group stays in one worker."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            item.add_marker(
+                pytest.mark.xdist_group("android" if item.path.parent.name == "android" else item.path.stem)
+            )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def ultralytics_stays_offline(tmp_path_factory):
     isolate_ultralytics(tmp_path_factory.mktemp("ultralytics"))
