@@ -59,7 +59,7 @@ def _until_second_layer(network: nn.Module, batch: np.ndarray) -> tuple[Any, np.
 
     with ExitStack() as hooks, torch.no_grad(), suppress(_FarEnoughError):
         for module in network.modules():
-            if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
+            if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear | nn.MultiheadAttention):
                 hooks.enter_context(module.register_forward_pre_hook(before))
             if isinstance(module, nn.Conv2d):
                 hooks.enter_context(module.register_forward_hook(lambda _, __, result: results.append(result.clone())))
