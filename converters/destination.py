@@ -45,7 +45,7 @@ def bundle_to_replace(output: Path, source_sha256: str, output_was_chosen: bool)
     old = existing_bundle(output)
     if old and old.source_sha256 != source_sha256 and not output_was_chosen:
         origin = "another model" if old.source_sha256 else "a model that it does not identify"
-        cause = f"it holds the bundle of {origin}, also named {old.source}"
+        cause = f"it holds the bundle of {origin} ({old.source})"
         raise EdgeError(output, cause, f"Give -o a new folder, or -o {output} to replace it.")
     return old
 
