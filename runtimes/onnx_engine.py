@@ -13,7 +13,8 @@ from edge_sdk.runtimes import in_source_layout
 
 ort = require("onnxruntime", "onnx")
 
-_FULL_RANGE_WEIGHTS = "edge_sdk.full_range_weights"  # a key of the model's metadata
+FULL_RANGE_WEIGHTS = "edge_sdk.full_range_weights"  # a key of the model's metadata
+EXACT_INT8_KERNELS = "session.x64quantprecision"  # the session option that such a model needs
 
 
 class OnnxEngine:
@@ -45,11 +46,11 @@ class OnnxEngine:
 def _open_on_cpu(file: Path, options: Any, provider: str) -> Any:
     next_step = "Upgrade onnxruntime, or convert the model again."
     session = open_session(file, options, [provider], next_step)
-    if session.get_modelmeta().custom_metadata_map.get(_FULL_RANGE_WEIGHTS) != "1":
+    if session.get_modelmeta().custom_metadata_map.get(FULL_RANGE_WEIGHTS) != "1":
         return session
     # An x86 without VNNI adds pairs of products in 16 bits, where such weights saturate. On it alone, this picks
     # slower kernels that do not. Only a session can read the metadata for us, hence the second one.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
     return open_session(file, options, [provider], next_step)
 
 

@@ -50,14 +50,19 @@ class Rounding(nn.Module):
 def settle_training_aids(network: nn.Module) -> list[Rounding]:
     """Change the network in place, and give the fake quantizers that it now has."""
     for module in [module for module in network.modules() if not is_unknown(module)]:
-        if type(module).__module__.startswith(_QUANTIZATION) and hasattr(module, "calculate_qparams"):
+        if _is_quantizer(module):
             continue
         if parametrize.is_parametrized(module):
             lists: Any = module.parametrizations
             for name in list(lists):  # removing them would change a class that the caller's model shares
                 lists[name] = _Constant(getattr(module, name))
         for name, child in module._modules.items():
-            if type(child).__module__.startswith(_QUANTIZATION) and hasattr(child, "calculate_qparams"):
+            if _is_quantizer(child):
                 is_on = bool(getattr(child, "fake_quant_enabled", [False])[0])  # an observer alone changes nothing
                 module._modules[name] = Rounding(child, "weight" in name) if is_on else nn.Identity()
     return [module for module in network.modules() if type(module) is Rounding]
+
+
+def _is_quantizer(module: object) -> bool:
+    """A fake quantizer, or an observer."""
+    return type(module).__module__.startswith(_QUANTIZATION) and hasattr(module, "calculate_qparams")

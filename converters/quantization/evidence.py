@@ -34,8 +34,9 @@ class Evidence:
         return max(self.of_content.values())
 
     @property
-    def shortfall(self) -> float:
-        return max(self.doubt, *self.of_look.values())
+    def need_for_generated(self) -> float:
+        """How much generated pictures count, from 0 to 1. They count in full from half a fault on."""
+        return min(1, 2 * max(self.doubt, *self.of_look.values()))
 
     @property
     def faults(self) -> list[str]:

@@ -32,11 +32,11 @@ class Judge:
         self._own = own = LossEstimate(material.held_out, reference, head, least_tightness)
         self._generated = None
         self._panels = [(own, 1.0)]
-        if evidence.shortfall:
+        if evidence.need_for_generated:
             pictures = _busiest(material.generated_for_judging(), reference, head)
             self._generated = LossEstimate(pictures, reference, head, max(least_tightness, own.tightness))
             # Errors where the model detects nothing cost no mAP.
-            self._panels = [(own, 1.0)] * own.has_detections + [(self._generated, min(1, 2 * evidence.shortfall))]
+            self._panels = [(own, 1.0)] * own.has_detections + [(self._generated, evidence.need_for_generated)]
         self._share = _SHARE_WITHOUT_DOUBT + (_SHARE_IN_FULL_DOUBT - _SHARE_WITHOUT_DOUBT) * evidence.doubt
         labelled = material.sample.labelled
         self._labels = MeasuredLoss(labelled, names, material.spec, reference, head) if labelled and head else None

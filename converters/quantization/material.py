@@ -32,7 +32,7 @@ class Material:
     evidence: Evidence
 
     def calibration(self) -> Iterator[np.ndarray]:
-        seeds = range(round(CALIBRATION_IMAGES * min(1, 2 * self.evidence.shortfall)))
+        seeds = range(round(CALIBRATION_IMAGES * self.evidence.need_for_generated))
         own = read_pixels(self.sample.calibration, self.spec, "Calibrating")
         return chain(own, self._generated(self.sample.calibration, seeds, "Widening the ranges"))
 

@@ -17,9 +17,10 @@ from edge_sdk.decoding import Tensors
 from edge_sdk.errors import EdgeError
 from edge_sdk.manifest import Network
 from edge_sdk.runtimes import in_source_layout
+from edge_sdk.runtimes.onnx_engine import EXACT_INT8_KERNELS, FULL_RANGE_WEIGHTS
 
 # Sums of these weights saturate x86's fast kernels, so the runtime takes the exact ones.
-_PROPERTIES = {"edge_sdk.full_range_weights": "1"}
+_PROPERTIES = {FULL_RANGE_WEIGHTS: "1"}
 _NEEDS_FP16 = "This bundle needs an NPU with FP16, which many Snapdragons lack"
 
 
@@ -58,7 +59,7 @@ def _run_in_turn(parts: Mapping[str, onnx.ModelProto], whole: Network, pixels: n
     tensors = {whole.input: pixels[None]}
     for part in parts.values():
         options = ort.SessionOptions()
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
         names, inputs = ([value.name for value in side] for side in (part.graph.output, part.graph.input))
         values = open_session(part, options).run(names, {name: tensors[name] for name in inputs})
         tensors.update(zip(names, values, strict=True))
