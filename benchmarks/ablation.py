@@ -26,7 +26,7 @@ from benchmarks.yolo26_variants import VARIANTS, describe, isolate_ultralytics, 
 from edge_sdk.commands.common import print_table, run_command
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo.scenes import write_dataset
-from edge_sdk.evaluation import evaluate
+from edge_sdk.inference.evaluation import evaluate
 
 # Ultralytics' EMA has the write-up's decay of 0.9999 already. `nbs` equal to the batch turns off gradient accumulation.
 WRITE_UP = {

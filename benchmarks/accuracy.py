@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import mean
 
 import edge_sdk
+from edge_sdk.bundle.manifest import Manifest
 from edge_sdk.datasets import load_dataset
-from edge_sdk.evaluation import evaluate
-from edge_sdk.manifest import Manifest
+from edge_sdk.inference.evaluation import evaluate
 
 
 def converted(model: Path, target: str, precision: str, calib: Path, work: Path) -> Path:

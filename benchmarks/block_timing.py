@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 import edge_sdk
+from edge_sdk.core.progress import track
 from edge_sdk.demo.scenes import make_scene, write_dataset
-from edge_sdk.progress import track
 
 Key = TypeVar("Key")
 Network = TypeVar("Network", bound=nn.Module)

@@ -15,7 +15,7 @@ import numpy as np
 
 import edge_sdk
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.images import read_image
+from edge_sdk.media.images import read_image
 from edge_sdk.runtimes.contention import CALM_S, WINDOW_S
 
 # It also ends if this program is killed.

@@ -16,8 +16,8 @@ import numpy as np
 
 from benchmarks.focus_peers import CpuPath, DirectOpenCl, PyTorchPath
 from edge_sdk.commands.common import print_table, run_command
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes.stems import Convolution, Frame, GpuStem, Slices
 from edge_sdk.runtimes.stems.frames import FORMATS, PixelFormat
 from edge_sdk.runtimes.stems.gpu import Job

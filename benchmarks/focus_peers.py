@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input, letterbox
 from edge_sdk.runtimes import usable_cores
 from edge_sdk.runtimes.stems import Convolution, GpuStem
 from edge_sdk.runtimes.stems.gpu import Job, widen

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import edge_sdk
-from edge_sdk.images import read_image
+from edge_sdk.media.images import read_image
 
 _RUNS = 15
 

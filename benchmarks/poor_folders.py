@@ -16,8 +16,8 @@ import numpy as np
 import edge_sdk
 from benchmarks.accuracy import printed_loss
 from edge_sdk.datasets import load_dataset
-from edge_sdk.evaluation import evaluate
-from edge_sdk.images import find_images, read_image, write_image
+from edge_sdk.inference.evaluation import evaluate
+from edge_sdk.media.images import find_images, read_image, write_image
 
 _PICTURES = 80
 

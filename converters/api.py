@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from edge_sdk.bundle.manifest import Precision
 from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.names import read_names
 from edge_sdk.converters.pixel_formats import parse_pixels
+from edge_sdk.core.errors import EdgeError, refuse_address, require
 from edge_sdk.datasets.names import names_in_order
-from edge_sdk.errors import EdgeError, refuse_address, require
-from edge_sdk.manifest import Precision
 
 PathLike = str | os.PathLike[str]
 ACTIVATIONS = ("silu", "relu", "lrelu", "hswish", "mish")  # as YOLOX and its forks name them

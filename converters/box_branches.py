@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from edge_sdk.bundle.manifest import BoxBranch, Staged
 from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.channels import ACTIVATIONS
 from edge_sdk.converters.targets.base import Job, Target
-from edge_sdk.decoding import Tensors
-from edge_sdk.manifest import BoxBranch, Head, Staged
-from edge_sdk.progress import say
+from edge_sdk.core.progress import say
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks.head import Head
 
 _WORTHWHILE_SHARE = 0.08  # of the arithmetic; below it, copying the features out costs what skipping saves
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from edge_sdk.bundle import MANIFEST_NAME, field_digests, file_digest
+from edge_sdk.bundle.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.bundle.reading import MANIFEST_NAME, field_digests, file_digest
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.paths import native_path
+from edge_sdk.core.progress import say
+from edge_sdk.core.versioned import read_versioned
 from edge_sdk.datasets.names import numbered_names
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import FORMAT_VERSION, Manifest
-from edge_sdk.paths import native_path
-from edge_sdk.progress import say
-from edge_sdk.versioned import read_versioned
 
 
 def seal(folder: Path, manifest: Manifest) -> None:

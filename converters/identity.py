@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.bundle import file_digest
+from edge_sdk.bundle.reading import file_digest
 
 
 def source_digest(model: Any) -> str:

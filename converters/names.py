@@ -7,10 +7,10 @@ import numpy as np
 
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.source import Source
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets import YAML_SUFFIXES, DataYaml
 from edge_sdk.datasets.names import names_in_order, numbered_names
 from edge_sdk.datasets.text_files import read_json, read_text
-from edge_sdk.errors import EdgeError
 
 # YOLOX files carry no names, and the published ones are trained on COCO.
 _COCO = (

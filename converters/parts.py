@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from edge_sdk.converters.quantization.loss import Run, worst_error
+from edge_sdk.bundle.manifest import EngineName, Network
 from edge_sdk.converters.targets.base import Job
-from edge_sdk.manifest import EngineName, Network
+from edge_sdk.core.tensors import Run, worst_error
 from edge_sdk.runtimes import open_engine
 
 # Summing in another order gives 1e-5, and FP16 weights up to 0.005. A wrong cut gives 0.1 and more.

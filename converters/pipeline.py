@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge_sdk.bundle.manifest import Verification
 from edge_sdk.converters.api import Request
 from edge_sdk.converters.box_branches import write_staged
 from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
@@ -24,10 +25,9 @@ from edge_sdk.converters.stem import choose_focus_form, write_gpu_stem
 from edge_sdk.converters.targets import get_target
 from edge_sdk.converters.verification import fp32_tolerance, source_runner, verify
 from edge_sdk.converters.workbench import Workbench, median_ms
-from edge_sdk.images import read_image
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Input, Verification
-from edge_sdk.progress import say
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.core.progress import say
+from edge_sdk.media.images import read_image
 from edge_sdk.runtimes import engine_class
 
 _TOOLS = ("edge-sdk", "torch", "ultralytics", "onnx", "onnxruntime", "ncnn", "ai-edge-litert")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge_sdk.manifest import Input
+from edge_sdk.core.letterbox import Input
 
 
 def probe_image(height: int, width: int, channels: int, seed: int = 0) -> np.ndarray:

@@ -9,12 +9,12 @@ from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.graph.to_onnx import Reference, as_batch
 from edge_sdk.converters.passes import optimise
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.source import Source, require_size_within_limit
 from edge_sdk.converters.targets.base import Target
 from edge_sdk.converters.verification import fp32_tolerance, source_runner
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import MAX_INPUT_SIDE, Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import MAX_INPUT_SIDE, Input
+from edge_sdk.core.tensors import worst_error
 
 ImageSize = int | str | tuple[int, int]
 

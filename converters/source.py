@@ -7,9 +7,10 @@ import numpy as np
 
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.pixel_formats import PixelFormat
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import MAX_INPUT_SIDE, Head, Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import MAX_INPUT_SIDE, Input
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks.head import Head
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from edge_sdk.bundle.manifest import Activation, Network, Stem
 from edge_sdk.converters.graph import rewrite
 from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.focus import focus_convolutions, unfold_focus
@@ -13,11 +14,10 @@ from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.workbench import Workbench, median_ms
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError
-from edge_sdk.images import as_bgr
-from edge_sdk.manifest import Activation, Network, Stem
-from edge_sdk.progress import say
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.progress import say
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.media.images import as_bgr
 from edge_sdk.runtimes.stems.frames import Frame
 from edge_sdk.runtimes.stems.reference import reference
 from edge_sdk.runtimes.stems.stages import can_overflow, read_convolution

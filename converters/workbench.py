@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_sdk.bundle.manifest import Layer, Manifest, Precision
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job, Target
-from edge_sdk.manifest import Head, Input, Layer, Manifest, Precision
+from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes import Engine, open_engine
+from edge_sdk.tasks.head import Head
 
 
 @dataclass(frozen=True)

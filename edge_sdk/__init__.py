@@ -4,13 +4,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge_sdk.errors import EdgeError
-from edge_sdk.offline import switch_off_onnxruntime_telemetry
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.offline import switch_off_onnxruntime_telemetry
 
 if TYPE_CHECKING:
     from edge_sdk.converters.api import convert
-    from edge_sdk.detections import Detections
-    from edge_sdk.detector import Detector, load
+    from edge_sdk.core.results import Detections
+    from edge_sdk.inference.detector import Detector, load
 
 switch_off_onnxruntime_telemetry()
 
@@ -20,13 +20,18 @@ if (Path(__file__).parents[1] / "runtimes" / "ncnn_engine.py").is_file():
 
 __all__ = ["Detections", "Detector", "EdgeError", "convert", "load"]
 
-_HOMES = {"convert": "converters.api", "load": "detector", "Detector": "detector", "Detections": "detections"}
+_HOMES = {
+    "convert": "converters.api",
+    "load": "inference.detector",
+    "Detector": "inference.detector",
+    "Detections": "core.results",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Importing on first use keeps NumPy and OpenCV out of `--help`, and torch out of the runtime.
     if name in _HOMES:
         return getattr(import_module(f"edge_sdk.{_HOMES[name]}"), name)
-    if name in ("nn", "jetson"):
+    if name in ("nn", "jetson", "video"):
         return import_module(f"edge_sdk.{name}")
     raise AttributeError(f"module 'edge_sdk' has no attribute {name!r}")

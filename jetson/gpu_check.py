@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sdk.errors import describe_exit
+from edge_sdk.core.errors import describe_exit
 
 MODEL = Path(__file__).with_name("gpu_check.onnx")  # the sum of each 3x3 window of an 8x8 map, through a sigmoid
 _PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import EngineName, Network
+from edge_sdk.bundle.manifest import EngineName, Network
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes.contention import threads_that_fit
 from edge_sdk.runtimes.cores import usable_cores
 from edge_sdk.runtimes.forking import claim_gpu, ensure_clean_exit, never_free_in_children

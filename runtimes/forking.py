@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 Value = TypeVar("Value")
 

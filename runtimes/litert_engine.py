@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError, first_line, require
-from edge_sdk.manifest import Network
+from edge_sdk.bundle.manifest import Network
+from edge_sdk.core.errors import EdgeError, first_line, require
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import in_source_layout
 
 # Older boards have only the discontinued `tflite-runtime`.

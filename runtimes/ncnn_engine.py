@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError, require
-from edge_sdk.manifest import Network
+from edge_sdk.bundle.manifest import Network
+from edge_sdk.core.errors import EdgeError, require
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes.forking import with_working_openmp
 
 

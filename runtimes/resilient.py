@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_sdk.decoding import Tensors
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import Engine
 from edge_sdk.runtimes.forking import PerProcess, holding_off_forks
 

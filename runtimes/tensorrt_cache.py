@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edge_sdk.errors import EdgeError
-from edge_sdk.paths import cache_folder
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.paths import cache_folder
 from edge_sdk.runtimes.onnx_engine import ort
 
 _TENSORRT_MAJORS = range(8, 16)

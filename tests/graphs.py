@@ -9,7 +9,7 @@ from torch import nn
 from edge_sdk.converters.graph.to_onnx import Reference, as_batch
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.passes import optimise
-from edge_sdk.converters.quantization.loss import worst_error
+from edge_sdk.core.tensors import worst_error
 
 ROUNDING = 1e-4  # float32 sums in another order stay near 1e-6; any real fault is far above this
 

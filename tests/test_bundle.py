@@ -10,8 +10,8 @@ import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.core.results import Detections, agreement
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.detections import Detections, agreement
 from tests.mangling import with_a_mangled_value
 from tests.user_files import edit_manifest
 

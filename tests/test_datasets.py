@@ -10,7 +10,7 @@ from edge_sdk.converters.names import read_names
 from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.datasets.names import describe_match, match_classes
 from edge_sdk.datasets.yolo import parse_labels
-from edge_sdk.images import write_image
+from edge_sdk.media.images import write_image
 from tests.mangling import with_a_mangled_value
 
 BOX = [[0.25, 0.4, 0.75, 0.6]]

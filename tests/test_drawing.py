@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edge_sdk.detections import Detections
-from edge_sdk.drawing import annotate
+from edge_sdk.core.results import Detections
+from edge_sdk.tasks.drawing import annotate
 
 
 def drawn(name):

@@ -7,10 +7,11 @@ import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
 import edge_sdk
+from edge_sdk.core.results import Detections
 from edge_sdk.datasets import Dataset, Sample, load_dataset
-from edge_sdk.detections import Detections
-from edge_sdk.evaluation import evaluate, score
-from edge_sdk.images import read_image
+from edge_sdk.inference.evaluation import evaluate
+from edge_sdk.media.images import read_image
+from edge_sdk.tasks.scoring.objects import score
 from tests.user_files import edit_manifest
 
 SIDE = 256

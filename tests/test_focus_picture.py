@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from edge_sdk import EdgeError
-from edge_sdk.focus_picture import save_focus_picture
-from edge_sdk.images import read_image
+from edge_sdk.media.focus_picture import save_focus_picture
+from edge_sdk.media.images import read_image
 from edge_sdk.nn import take_slices
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from edge_sdk import decoding
 from edge_sdk.converters.loaders.heads import decode_all, make_level
-from edge_sdk.decoding import candidates, decode, suppress
-from edge_sdk.detections import Detections, box_iou
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Head, Input
-from edge_sdk.staged import windows
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.core.results import Detections, box_iou
+from edge_sdk.inference.sparse import windows
+from edge_sdk.tasks import decoding
+from edge_sdk.tasks.decoding import candidates, decode, suppress
+from edge_sdk.tasks.head import Head
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from edge_sdk import EdgeError
-from edge_sdk.images import as_bgr, find_images
+from edge_sdk.media.images import as_bgr, find_images
 
 RGB = np.zeros((40, 100, 3), np.uint8) + np.uint8([200, 90, 30])
 RGB[:16, :48] = 10, 220, 120

@@ -16,8 +16,8 @@ IMPORTERS = {
     "edge_sdk.commands": ("edge_sdk/commands/", "edge_sdk/demo/"),
     "edge_sdk.converters": ("converters/", "edge_sdk/commands/", "edge_sdk/demo/", "edge_sdk/__init__.py"),
     "edge_sdk.benchmarking": ("edge_sdk/benchmarking/", "edge_sdk/android/", "edge_sdk/commands/"),
-    "edge_sdk.detector": ("edge_sdk/",),
-    "edge_sdk.android": ("edge_sdk/android/", "edge_sdk/benchmarking/session.py"),
+    "edge_sdk.inference.detector": ("edge_sdk/",),
+    "edge_sdk.benchmarking.android": ("edge_sdk/android/", "edge_sdk/benchmarking/session.py"),
     "edge_sdk.jetson": ("jetson/", "edge_sdk/benchmarking/"),
     "edge_sdk.runtimes": (
         *("runtimes/", "converters/", "edge_sdk/benchmarking/"),

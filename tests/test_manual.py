@@ -17,7 +17,7 @@ import yaml
 import edge_sdk
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene, write_dataset
-from edge_sdk.images import write_image
+from edge_sdk.media.images import write_image
 from tests.user_files import write_video
 
 ROOT = Path(__file__).parents[1]

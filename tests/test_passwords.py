@@ -11,10 +11,10 @@ import pytest
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.commands import bench, convert, evaluate, inspect, run
+from edge_sdk.core.redaction import is_address, masking_stderr, redact
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
-from edge_sdk.redaction import is_address, masking_stderr, redact
-from edge_sdk.sources import FrameReader
+from edge_sdk.media.sources import FrameReader
 from edge_sdk.video import Video
 from tests.cameras import camera, jpeg, serving
 from tests.commands.calling import call

@@ -11,9 +11,9 @@ import pytest
 
 from edge_sdk import EdgeError
 from edge_sdk.commands import run
-from edge_sdk.recording import Recording
-from edge_sdk.saving import Saver
-from edge_sdk.sources import Frame, Source
+from edge_sdk.media.recording import Recording
+from edge_sdk.media.saving import Saver
+from edge_sdk.media.sources import Frame, Source
 from edge_sdk.video import Video
 from tests.cameras import camera, jpeg, number_of, numbered, write_numbered
 from tests.commands.calling import call, script

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import edge_sdk
-from edge_sdk import staged
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
+from edge_sdk.core.results import Detections, agreement
 from edge_sdk.datasets import load_dataset
-from edge_sdk.detections import Detections, agreement
-from edge_sdk.evaluation import evaluate
+from edge_sdk.inference import sparse
+from edge_sdk.inference.evaluation import evaluate
 from tests.tflite_plan import undelegated_ops
 
 REFERENCE_OF = {
@@ -96,19 +96,19 @@ def test_int8_from_unlabelled_images_stays_within_the_budget(model, target, leas
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
 def test_box_branches_on_windows_give_the_whole_networks_detections(target, shared_bundle, coco, monkeypatch):
     detector = edge_sdk.load(shared_bundle("yolov8n.pt", target))
-    covered, windows = [], staged.windows
+    covered, windows = [], sparse.windows
 
     def watched(cells, height, width, margin):
         found = windows(cells, height, width, margin)
         covered.extend(columns * rows / (height * width) for _, _, columns, rows in found)
         return found
 
-    monkeypatch.setattr(staged, "windows", watched)
+    monkeypatch.setattr(sparse, "windows", watched)
     boxes = 0
     for sample in coco.samples[:12]:
         pixels, geometry = detector.preprocess(sample.image)
-        whole, sparse = detector.postprocess(detector.engine.run(pixels), geometry), detector(sample.image)
-        assert np.array_equal(sparse.class_id, whole.class_id)
-        assert np.allclose(sparse.xyxy, whole.xyxy, atol=0.01)
+        whole, windowed = detector.postprocess(detector.engine.run(pixels), geometry), detector(sample.image)
+        assert np.array_equal(windowed.class_id, whole.class_id)
+        assert np.allclose(windowed.xyxy, whole.xyxy, atol=0.01)
         boxes += len(whole)
     assert boxes > 40 and sum(share < 0.5 for share in covered) > 20

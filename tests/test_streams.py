@@ -75,7 +75,7 @@ def test_frames_that_were_read_ahead_through_another_iterator_are_not_missed_sil
 
 
 def run_program(code, *arguments):
-    code = f"import os, sys, threading, edge_sdk\nfrom edge_sdk.video import Video\n{code}"
+    code = f"import os, sys, threading, edge_sdk\nfrom edge_sdk.media.video import Video\n{code}"
     result = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, timeout=60)
     assert result.returncode == 0, result.stderr.decode()
     return result.stdout.decode().splitlines()

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_sdk import EdgeError, capture
-from edge_sdk.capture import is_live
-from edge_sdk.containers import has_hole, is_cut_short
+from edge_sdk import EdgeError
+from edge_sdk.media import capture
+from edge_sdk.media.capture import is_live
+from edge_sdk.media.containers import has_hole, is_cut_short
 from edge_sdk.video import Video
 from tests.cameras import camera, jpeg, number_of, numbered, web_file, write_numbered
 
@@ -113,7 +114,7 @@ def test_a_camera_goes_on_after_a_frame_that_is_longer_than_announced():
 
 
 def test_a_camera_that_sends_only_damaged_frames_is_reported(monkeypatch):
-    monkeypatch.setattr("edge_sdk.video.TIMEOUT_S", 0.1)
+    monkeypatch.setattr("edge_sdk.media.video.TIMEOUT_S", 0.1)
     with camera([jpeg(1)] * 5 + [bytes(99)] * 10_000) as served:
         read_until_error(served.url, "every frame .* was damaged")
 

@@ -5,8 +5,8 @@ import json
 import cv2
 import numpy as np
 
+from edge_sdk.core.results import Detections
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.detections import Detections
 
 
 def edit_manifest(bundle, edit, encoding="utf-8"):

@@ -4,7 +4,7 @@ import sys
 
 from android_demo.tools.apk import build_apk
 from android_demo.tools.ncnn_runner import build_runner
-from edge_sdk.android.app import LAST_BUILT_APK
+from edge_sdk.benchmarking.android.app import LAST_BUILT_APK
 from edge_sdk.commands.common import run_command
 
 

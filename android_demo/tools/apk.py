@@ -11,7 +11,7 @@ from android_demo.tools.common import BUILD, PROJECT, SETTINGS, run
 from android_demo.tools.elf import require_page_alignment
 from android_demo.tools.libraries import Libraries, compile_java, fetch_libraries
 from android_demo.tools.ncnn_runner import build_runner
-from edge_sdk.progress import say
+from edge_sdk.core.progress import say
 
 APP = PROJECT / "app" / "src" / "main"
 CORE_SOURCES = PROJECT / "core" / "src" / "main" / "java"

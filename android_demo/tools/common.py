@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.bundle import file_digest
-from edge_sdk.errors import EdgeError
+from edge_sdk.bundle.reading import file_digest
+from edge_sdk.core.errors import EdgeError
 
 PROJECT = Path(__file__).resolve().parents[1]
 BUILD = PROJECT / "build"

@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 PAGE_BYTES = 16384
 _AARCH64, _LOADED_SEGMENT = 183, 1

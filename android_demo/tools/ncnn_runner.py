@@ -9,9 +9,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from android_demo.tools.common import BUILD, PROJECT, pip_download, require_digest, run
-from edge_sdk.android.app import CACHE
-from edge_sdk.errors import require
-from edge_sdk.progress import say
+from edge_sdk.benchmarking.android.app import CACHE
+from edge_sdk.core.errors import require
+from edge_sdk.core.progress import say
 
 VERSION = "1.0.20261020"
 SOURCE_SHA256 = "ad8cdd63e9755cfa8e23b9b6d9ce46156077d80298a89e7c3ba325ffccfca200"

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from android_demo.tools.common import run
-from edge_sdk.android.app import CACHE
+from edge_sdk.benchmarking.android.app import CACHE
 
 
 def tool(name: str) -> Path | str:

@@ -20,7 +20,7 @@ from benchmarks.accuracy import converted
 from benchmarks.versus.sides import PEER_FORMATS, Side, peer_export
 from benchmarks.yolo26_variants import isolate_ultralytics
 from edge_sdk.datasets import Dataset, load_dataset
-from edge_sdk.images import read_image
+from edge_sdk.media.images import read_image
 
 _BLOCK = 16
 _COMMON_SHAPE = (480, 640)

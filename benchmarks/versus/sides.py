@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from edge_sdk.core.results import Detections
 from edge_sdk.datasets import Dataset
-from edge_sdk.detections import Detections
-from edge_sdk.evaluation import EVALUATION_CONF, score
-from edge_sdk.images import read_image
+from edge_sdk.media.images import read_image
+from edge_sdk.tasks.scoring.objects import EVALUATION_CONF, score
 
 _WORKER = Path(__file__).with_name("worker.py")
 PEER_FORMATS = {"ncnn": "ncnn", "onnx": "onnx", "tflite": "litert", "openvino": "openvino"}

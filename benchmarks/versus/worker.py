@@ -51,9 +51,9 @@ class Unmodified(Ours):
     def detect(self, frame: Any, conf: float) -> Any:
         import cv2
 
-        from edge_sdk.decoding import decode
-        from edge_sdk.detections import Detections
-        from edge_sdk.letterbox import letterbox
+        from edge_sdk.core.letterbox import letterbox
+        from edge_sdk.core.results import Detections
+        from edge_sdk.tasks.decoding import decode
 
         pixels, geometry = letterbox(frame, self._input)
         wanted = self._source.pixel_format

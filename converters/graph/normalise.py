@@ -8,7 +8,7 @@ import onnx
 
 from edge_sdk.converters.graph.core import Graph, Node, Shape, rewrite
 from edge_sdk.converters.graph.to_onnx import OPERANDS, REDUCTIONS
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 OPEN_END = 2**31 - 1  # the end of a slice that runs to the edge
 

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edge_sdk.converters.graph.core import Graph, Node, Shape, unroll
 from edge_sdk.converters.graph.expansions import FUSED
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.runtimes import usable_cores
 
 OPSET = 18

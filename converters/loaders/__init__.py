@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_sdk.converters.pixel_formats import parse_pixels
 from edge_sdk.converters.source import Choices, Source
-from edge_sdk.errors import EdgeError, require
+from edge_sdk.core.errors import EdgeError, require
 
 MAX_MODEL_BYTES = 2 * 1024**3  # also the most that one ONNX file can hold
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, training_inputs
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input
 from edge_sdk.nn import Conv
 
 YOLOX_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {

@@ -16,7 +16,7 @@ from edge_sdk.converters.loaders.unpickle import Record, read_checkpoint
 from edge_sdk.converters.loaders.user_code import UserCode
 from edge_sdk.converters.loaders.yolox_network import YoloX
 from edge_sdk.converters.source import Choices, Source
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 _MODEL_KEYS = ("ema", "model", "net", "state_dict", "model_state_dict")  # trainers ship the averaged weights
 _EXTRAS = ("train_args", "opt", "args", "imgsz", "names")

@@ -10,8 +10,9 @@ from torch import nn
 from edge_sdk.converters.loaders.heads import anchor_channels, make_level
 from edge_sdk.converters.loaders.image_channels import image_channels
 from edge_sdk.converters.loaders.unknown import is_unknown
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Head, Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input
+from edge_sdk.tasks.head import Head
 
 _OTHER_TASKS = {
     "Segment": "a segmentation",

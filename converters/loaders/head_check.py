@@ -12,8 +12,8 @@ from torch import nn
 
 from edge_sdk.converters.loaders.heads import decodes_alike, holds_the_logits
 from edge_sdk.converters.loaders.tracing import tensors_in
-from edge_sdk.decoding import Tensors
-from edge_sdk.manifest import Head
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks.head import Head
 
 
 def compare_head(network: nn.Module, head: Head, logits: Tensors, example: torch.Tensor) -> str | None:

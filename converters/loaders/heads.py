@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_sdk.decoding import Slots, Tensors, boxes, class_scores
-from edge_sdk.manifest import Head, Level
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks.decoding import Slots, boxes, class_scores
+from edge_sdk.tasks.head import Head, Level
 
 
 def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:

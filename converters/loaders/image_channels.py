@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Input
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input
 
 
 def image_channels(network: nn.Module, spec: Input, place: object) -> int:

@@ -17,9 +17,9 @@ from edge_sdk.converters.loaders.onnx_heads import find_head
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, expectation_for, settle_pixels
 from edge_sdk.converters.pixel_formats import PixelFormat
 from edge_sdk.converters.source import Source, require_numbers, require_size_within_limit
+from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.core.letterbox import Input
 from edge_sdk.datasets.names import names_in_order
-from edge_sdk.errors import EdgeError, first_line
-from edge_sdk.manifest import Input
 
 _DEFAULT_SIDE = 640
 

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from edge_sdk.converters.loaders.user_code import UserCode
 from edge_sdk.converters.loaders.user_code.harmless import is_users
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 CHANGED_CLASS = "Its class was changed for training: give the file that defines it with --code."
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)

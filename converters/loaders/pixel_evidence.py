@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS, PixelFormat, normalised
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Head
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.tasks.head import Head
 
 _CANDIDATES = (*PIXEL_FORMATS.values(), normalised([0.5], [0.5]))
 _FIT = 0.1  # trained statistics miss by 0.02 deviations or less, and arbitrary ones by 0.3

@@ -32,7 +32,7 @@ from edge_sdk.converters.loaders.unpickle import Record, Reference
 from edge_sdk.converters.loaders.user_code import Name, UserCode
 from edge_sdk.converters.loaders.user_code.harmless import is_users
 from edge_sdk.converters.loaders.wrappers import Wrapper, unwrapped
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.core.errors import EdgeError, first_line
 
 _GIVE_CODE = "Give the Python file or folder that defines it with --code."
 # They serve gradients and saving, and the exporter would call some of them.

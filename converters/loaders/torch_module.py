@@ -23,10 +23,10 @@ from edge_sdk.converters.loaders.training_aids import settle_training_aids
 from edge_sdk.converters.loaders.unknown import is_unknown, refusing_unknowns
 from edge_sdk.converters.loaders.user_code import UserCode
 from edge_sdk.converters.source import Choices, Source, require_numbers
+from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.core.letterbox import Input
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.datasets.names import names_in_order
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError, first_line
-from edge_sdk.manifest import Input
 
 
 @dataclass(frozen=True)

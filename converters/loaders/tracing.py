@@ -19,7 +19,7 @@ from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import OPSET
 from edge_sdk.converters.loaders.unknown import watched
 from edge_sdk.converters.loaders.user_code.patches import replaced
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.core.errors import EdgeError, first_line
 
 
 def failing_module(network: nn.Module, error: BaseException) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from torch import nn
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 RUNTIME_NAME = "_edge_sdk_"  # the builtin through which the user's rewritten code reaches us
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.core.errors import EdgeError, first_line
 
 _BUILDERS: dict[str, Any] = {
     "collections.OrderedDict": collections.OrderedDict,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from edge_sdk.converters.graph import Node
-from edge_sdk.progress import track
+from edge_sdk.core.progress import track
 
 # The loss with just these layers in that form.
 Loss = Callable[[Sequence[Node]], float]

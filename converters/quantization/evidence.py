@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge_sdk.detections import Detections, box_iou
+from edge_sdk.core.results import Detections, box_iou
 
 Detect = Callable[[np.ndarray], Detections]
 

@@ -9,12 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.core.progress import say, track
 from edge_sdk.datasets import YAML_SUFFIXES, Dataset, DataYaml
-from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_images, read_image
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Input
-from edge_sdk.progress import say, track
+from edge_sdk.media.images import find_images, read_image
 
 CALIBRATION_IMAGES = 48
 HELD_OUT_IMAGES = 32

@@ -7,9 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss, Run
+from edge_sdk.bundle.manifest import Accuracy
+from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
 from edge_sdk.converters.quantization.material import Material
-from edge_sdk.manifest import Accuracy, Head
+from edge_sdk.core.tensors import Run
+from edge_sdk.tasks.head import Head
 
 # The true loss can be well above an estimate, so that gets only a share of the budget: less, the thinner the evidence.
 _SHARE_WITHOUT_DOUBT, _SHARE_IN_FULL_DOUBT = 0.4, 0.3

@@ -1,21 +1,20 @@
 """The mAP points that a plan loses against the float model: measured on labels, or estimated without them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.core.results import Detections, agreement
+from edge_sdk.core.tensors import Run, Tensors, worst_error
 from edge_sdk.datasets import Dataset
 from edge_sdk.datasets.names import match_classes
-from edge_sdk.decoding import Slots, Tensors, boxes, class_scores, decode, passing_slots
-from edge_sdk.detections import Detections, agreement
-from edge_sdk.evaluation import EVALUATION_CONF, OPERATING_CONF, score
-from edge_sdk.images import read_image
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Head, Input, Level
-
-Run = Callable[[np.ndarray], Tensors]
+from edge_sdk.media.images import read_image
+from edge_sdk.tasks.decoding import Slots, boxes, class_scores, decode, passing_slots
+from edge_sdk.tasks.head import Head, Level
+from edge_sdk.tasks.scoring.objects import EVALUATION_CONF, OPERATING_CONF, score
 
 # Points of mAP50-95 for each unit of mean squared error. `benchmarks/loss_estimate.py` fits and checks them.
 POINTS_PER_SCORE_ERROR = 1.8
@@ -133,17 +132,6 @@ class MeasuredLoss:
             detections.append(Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id))
             sizes.append(geometry.frame)
         return score(self._dataset, detections, sizes, self._class_map).map
-
-
-def worst_error(expected: Tensors, found: Tensors) -> float:
-    """Over all outputs, the largest root mean square of the difference relative to that of the expected values."""
-    errors = []
-    for name, values in expected.items():
-        if found[name].shape != values.shape or not np.isfinite(found[name]).all():
-            return float("inf")
-        exact = values.astype(np.float64)
-        errors.append(np.sqrt(np.mean((found[name] - exact) ** 2) / np.maximum(np.mean(exact**2), 1e-12)))
-    return float(max(errors))
 
 
 def _candidates(outputs: Tensors, head: Head) -> list[_Candidates]:

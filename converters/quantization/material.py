@@ -11,14 +11,14 @@ import numpy as np
 
 from edge_sdk.converters.quantization.evidence import THUMBNAIL_SIDE, Evidence, assess_objects, assess_pictures
 from edge_sdk.converters.quantization.images import CALIBRATION_IMAGES, ImageSample, read_pixels
-from edge_sdk.converters.quantization.loss import Run
 from edge_sdk.converters.quantization.variety import synthetic_picture, varied_picture
-from edge_sdk.decoding import decode
-from edge_sdk.evaluation import OPERATING_CONF
-from edge_sdk.images import read_image
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Head, Input
-from edge_sdk.progress import track
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.core.progress import track
+from edge_sdk.core.tensors import Run
+from edge_sdk.media.images import read_image
+from edge_sdk.tasks.decoding import decode
+from edge_sdk.tasks.head import Head
+from edge_sdk.tasks.scoring.objects import OPERATING_CONF
 
 _JUDGING_SEEDS = range(1000, 1072)  # apart from those of calibration
 _ORIGINALS = 24  # the most frames that are held in memory to be varied

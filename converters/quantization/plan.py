@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from edge_sdk.bundle.manifest import Precision
 from edge_sdk.converters.graph import Graph, Node
-from edge_sdk.manifest import Precision
 
 FP16_MAX = 65504.0
 LOWEST_USEFUL_LOGIT = -8.0  # a score of 0.0003, below any threshold in use

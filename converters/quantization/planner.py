@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edge_sdk.bundle.manifest import Accuracy, Precision
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.probes import overflow_probes
 from edge_sdk.converters.quantization.budget import choose_layers
@@ -13,7 +14,6 @@ from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect, overflowing_nodes, with_headroom
 from edge_sdk.converters.workbench import Workbench
-from edge_sdk.manifest import Accuracy, Precision
 
 # int8 pays on every processor and is served first. Where the estimate is at its best, a cheaper SiLU may then use up
 # some of the margin that it is given.

@@ -17,7 +17,7 @@ from edge_sdk.converters.quantization.cheap_silu import fit_gelu, is_replaceable
 from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
 from edge_sdk.converters.quantization.statistics import Statistics
-from edge_sdk.manifest import Head
+from edge_sdk.tasks.head import Head
 
 _EFFECTS: dict[str, Effect] = {"Silu": silu, "Relu": lambda x: np.maximum(x, 0)}
 _COPYING_OPS = ("Concat", "MaxPool", "Resize", "Channels", "Relu")  # their input and output share one encoding

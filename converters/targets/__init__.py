@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 if TYPE_CHECKING:
     from edge_sdk.converters.targets.base import Target

@@ -10,16 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_sdk.bundle.manifest import Check, Manifest
 from edge_sdk.converters.destination import seal
 from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.loss import Run, worst_error
 from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Plan
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.workbench import Workbench
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError, describe_exit
-from edge_sdk.manifest import Check, Manifest
+from edge_sdk.core.errors import EdgeError, describe_exit
+from edge_sdk.core.tensors import Run, Tensors, worst_error
 
 FP32_TOLERANCE = 1e-3  # summing in another order gives about 1e-5; a wrong layer gives 1e-2 and more
 # FP16 weights give up to 0.005, and ARM's FP16 arithmetic several times that. The accuracy budget judges int8, so its

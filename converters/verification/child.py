@@ -5,9 +5,10 @@ import sys
 import numpy as np
 
 import edge_sdk
-from edge_sdk.decoding import Tensors, candidates
-from edge_sdk.detections import agreement
-from edge_sdk.staged import LOWEST_SPARSE_CONF
+from edge_sdk.core.results import agreement
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.inference.sparse import LOWEST_SPARSE_CONF
+from edge_sdk.tasks.decoding import candidates
 
 
 def main(bundle: str, inputs: str, outputs: str) -> None:

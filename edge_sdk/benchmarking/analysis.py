@@ -12,7 +12,7 @@ from edge_sdk.benchmarking.energy import measure_energy, time_average
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording, Span
 from edge_sdk.benchmarking.results import Block, Energy, Latency, Model, Result, Stages
-from edge_sdk.bundle import Bundle
+from edge_sdk.bundle.reading import Bundle
 
 _QUANTILES = 101
 _KEEPING_UP = 0.98

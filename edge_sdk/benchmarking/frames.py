@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_images, read_image
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.media.images import find_images, read_image
 
 _MAX_BYTES = 16_000_000  # they count towards peak memory
 

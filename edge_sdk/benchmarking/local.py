@@ -17,11 +17,11 @@ from edge_sdk.benchmarking.plan import Plan, alternate, cool_down
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.sampler import sampling
 from edge_sdk.benchmarking.worker import Update
-from edge_sdk.bundle import Bundle
-from edge_sdk.errors import EdgeError, describe_exit
+from edge_sdk.bundle.reading import Bundle
+from edge_sdk.core.errors import EdgeError, describe_exit
+from edge_sdk.core.progress import say
 from edge_sdk.jetson import Board
 from edge_sdk.jetson.sysfs import read_text
-from edge_sdk.progress import say
 from edge_sdk.runtimes import usable_cores
 
 # Not `-m`, which would import from the user's current folder.

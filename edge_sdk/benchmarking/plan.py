@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from edge_sdk.progress import say
+from edge_sdk.core.progress import say
 
 Item = TypeVar("Item")
 _COOL_ENOUGH_C = 2.0

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from edge_sdk.benchmarking import local, storage
+from edge_sdk.benchmarking import android, local, storage
 from edge_sdk.benchmarking.analysis import analyse, describe
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.results import Result
-from edge_sdk.bundle import MANIFEST_NAME, open_bundle
+from edge_sdk.bundle.reading import MANIFEST_NAME, open_bundle
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.paths import native_path
 from edge_sdk.datasets import Dataset, load_dataset
-from edge_sdk.detector import load
-from edge_sdk.errors import EdgeError
-from edge_sdk.evaluation import classes_to_score, evaluate
+from edge_sdk.inference.detector import load
+from edge_sdk.inference.evaluation import classes_to_score, evaluate
 from edge_sdk.jetson import Board
-from edge_sdk.paths import native_path
 
 
 class Session:
@@ -77,8 +77,6 @@ class Session:
             save()
 
         if phone:
-            from edge_sdk import android
-
             android.benchmark(self.bundles, plan, keep, phone[1])
         else:
             local.benchmark(self.bundles, plan, keep, Board.detect())

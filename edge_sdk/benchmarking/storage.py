@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from edge_sdk.benchmarking.page import render_page
 from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages
-from edge_sdk.errors import EdgeError
-from edge_sdk.versioned import read_versioned
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.versioned import read_versioned
 
 JSON_NAME = "benchmark.json"
 _NAMES = (JSON_NAME, "benchmark.csv", "benchmark.html")

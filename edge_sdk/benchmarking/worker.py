@@ -16,8 +16,8 @@ from msgspec import Struct, field
 from edge_sdk.benchmarking.frames import load_frames
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Frames
-from edge_sdk.detector import load
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.inference.detector import load
 
 _REPORT_INTERVAL_S = 0.25
 _PR_SET_PDEATHSIG = 1

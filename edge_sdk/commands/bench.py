@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_sdk.commands.common import add_engine_options, add_json_option, print_json, print_table, run_command
-from edge_sdk.errors import EdgeError
-from edge_sdk.progress import say
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.progress import say
 
 if TYPE_CHECKING:
     from edge_sdk.benchmarking.plan import Plan

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from edge_sdk.commands.streams import OutputLostError, guarded_streams
-from edge_sdk.errors import EdgeError, is_out_of_memory, refuse_address
-from edge_sdk.progress import say
-from edge_sdk.redaction import ends_within_password, redact
+from edge_sdk.core.errors import EdgeError, is_out_of_memory, refuse_address
+from edge_sdk.core.progress import say
+from edge_sdk.core.redaction import ends_within_password, redact
 
 _ENDED_BY_CTRL_C, _ENDED_BY_READER = 130, 141  # as a shell reports SIGINT and SIGPIPE
 _OPTION_NAME = re.compile(r"\A(--[\w-]+=|-\w|)")

@@ -28,9 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _convert(arguments: argparse.Namespace) -> None:
-    from edge_sdk.bundle import open_bundle
+    from edge_sdk.bundle.reading import open_bundle
+    from edge_sdk.bundle.summary import summarise
     from edge_sdk.converters.api import convert
-    from edge_sdk.summary import summarise
 
     # On import, Ultralytics would look up two hosts to see if it is online. A user's own program keeps its settings.
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")

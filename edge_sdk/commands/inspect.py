@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_sdk.commands.common import add_json_option, print_json, print_table, run_command
-from edge_sdk.errors import EdgeError
-from edge_sdk.progress import say
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.progress import say
 
 if TYPE_CHECKING:
-    from edge_sdk.manifest import Input
+    from edge_sdk.core.letterbox import Input
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,8 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _inspect(arguments: argparse.Namespace) -> None:
     import msgspec
 
-    from edge_sdk.bundle import open_bundle
-    from edge_sdk.summary import summarise
+    from edge_sdk.bundle.reading import open_bundle
+    from edge_sdk.bundle.summary import summarise
 
     bundle = open_bundle(arguments.bundle)
     manifest = bundle.manifest
@@ -58,9 +58,9 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _save_slices(image: Path, picture: Path, spec: "Input") -> None:
-    from edge_sdk.focus_picture import save_focus_picture
-    from edge_sdk.images import as_bgr, read_image
-    from edge_sdk.letterbox import letterbox
+    from edge_sdk.core.letterbox import letterbox
+    from edge_sdk.media.focus_picture import save_focus_picture
+    from edge_sdk.media.images import as_bgr, read_image
 
     if picture.exists() and picture.samefile(image):
         raise EdgeError(picture, "this would overwrite the source image", "Give the picture another name.")

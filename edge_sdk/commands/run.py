@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_sdk.commands.common import add_engine_options, add_json_option, run_command
-from edge_sdk.errors import EdgeError
-from edge_sdk.progress import say
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.progress import say
 
 if TYPE_CHECKING:
-    from edge_sdk.sources import Frame
+    from edge_sdk.media.sources import Frame
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,10 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from edge_sdk.detector import load
-    from edge_sdk.drawing import annotate
-    from edge_sdk.saving import Saver
-    from edge_sdk.sources import FrameReader
+    from edge_sdk.inference.detector import load
+    from edge_sdk.media.saving import Saver
+    from edge_sdk.media.sources import FrameReader
+    from edge_sdk.tasks.drawing import annotate
 
     detector = load(arguments.bundle, arguments.threads, arguments.device, arguments.stem)
     if arguments.save and detector.bundle.manifest.head is None:

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from edge_sdk.core.errors import EdgeError, refuse_address
 from edge_sdk.datasets.coco import load_coco
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.yolo import YAML_SUFFIXES, DataYaml
-from edge_sdk.errors import EdgeError, refuse_address
 
 __all__ = ["YAML_SUFFIXES", "DataYaml", "Dataset", "Sample", "load_dataset"]
 

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.text_files import read_json
-from edge_sdk.errors import EdgeError
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Side = Annotated[float, Meta(gt=0, le=sys.float_info.max)]

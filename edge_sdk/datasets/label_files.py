@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.text_files import read_text
-from edge_sdk.errors import EdgeError
-from edge_sdk.images import IMAGE_SUFFIXES
+from edge_sdk.media.images import IMAGE_SUFFIXES
 
 _NAMING = "Name each label file after its image: photo.txt or photo.jpg.txt for photo.jpg."
 

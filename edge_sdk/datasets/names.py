@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.samples import Dataset
-from edge_sdk.errors import EdgeError
 
 _RENAME = "Use the same names in both: correct the dataset's, or convert with --names, or edit `names` in the manifest."
 

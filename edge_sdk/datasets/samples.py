@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 
 @dataclass(frozen=True)

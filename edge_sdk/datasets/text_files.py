@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 
 def read_text(file: Path) -> str:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import yaml
 
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.label_files import LabelFiles
 from edge_sdk.datasets.names import names_in_order, numbered_names
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.text_files import read_text
-from edge_sdk.errors import EdgeError
-from edge_sdk.images import find_images
+from edge_sdk.media.images import find_images
 
 YAML_SUFFIXES = (".yaml", ".yml")
 

@@ -17,10 +17,10 @@ _FRAME_SIZE = (384, 512)
 def demo(arguments: argparse.Namespace) -> None:
     import numpy as np
 
+    from edge_sdk.core.results import agreement
     from edge_sdk.demo.scenes import make_scene, write_dataset
-    from edge_sdk.detections import agreement
-    from edge_sdk.drawing import annotate
-    from edge_sdk.images import write_image
+    from edge_sdk.media.images import write_image
+    from edge_sdk.tasks.drawing import annotate
 
     folder = arguments.output
     write_dataset(folder / "scenes", train=_CALIBRATION_SCENES, val=32)

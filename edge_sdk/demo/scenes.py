@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import yaml
 
-from edge_sdk.detections import Detections, box_iou
-from edge_sdk.images import write_image
+from edge_sdk.core.results import Detections, box_iou
+from edge_sdk.media.images import write_image
 
 NAMES = ("circle", "square", "triangle", "cross")
 LARGE_OBJECTS = (0.1, 0.36)

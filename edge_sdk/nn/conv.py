@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 
 class Conv(nn.Module):

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.nn.attention import ChannelWeights
 from edge_sdk.nn.conv import Conv, check_groups
 

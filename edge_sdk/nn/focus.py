@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.nn.conv import Conv
 from edge_sdk.nn.slicing import DIAGONAL, join_slices, take_slices
 

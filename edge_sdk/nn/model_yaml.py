@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.nn import stems
 from edge_sdk.nn.conv import Conv
 from edge_sdk.nn.eva import C3k2_EVA, EVABlock, EVABottleneck

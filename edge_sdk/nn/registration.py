@@ -5,10 +5,10 @@ from functools import cache, partial, partialmethod
 from pathlib import Path
 from typing import Any
 
+from edge_sdk.core.offline import require_ultralytics
 from edge_sdk.nn.eva import EVABlock
 from edge_sdk.nn.focus import Focus
 from edge_sdk.nn.model_yaml import mark_as_built, parse_model
-from edge_sdk.offline import require_ultralytics
 
 MODELS = Path(__file__).with_name("models")
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from torch import nn
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.nn.eva import C3k2_EVA, EVABlock, EVABottleneck
 
 _SIZES = ("c", "c1", "c2", "n")  # the parser works these out

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 Starts = tuple[tuple[int, int], ...]
 

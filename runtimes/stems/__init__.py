@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from edge_sdk.bundle import Bundle
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Network
+from edge_sdk.bundle.manifest import Network
+from edge_sdk.bundle.reading import Bundle
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.runtimes.stems.frames import Frame
 from edge_sdk.runtimes.stems.gpu import GpuStem
 from edge_sdk.runtimes.stems.stages import Convolution, Slices, read_convolution

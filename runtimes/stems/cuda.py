@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError, first_line, require
-from edge_sdk.manifest import Input
+from edge_sdk.core.errors import EdgeError, first_line, require
+from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes.stems.gpu import GpuStem, Job, widen
 from edge_sdk.runtimes.stems.stages import Stage, build_options
 

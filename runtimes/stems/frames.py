@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 # The kernels number the formats in this order.
 PixelFormat = Literal["bgr", "rgba", "nv12", "nv21"]

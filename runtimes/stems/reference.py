@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_sdk.letterbox import fit
-from edge_sdk.manifest import Input
+from edge_sdk.core.letterbox import Input, fit
 from edge_sdk.runtimes.stems.frames import Frame
 from edge_sdk.runtimes.stems.stages import Convolution, Slices, Stage
 
@@ -34,7 +33,7 @@ def error_ratio(features: np.ndarray, frame: Frame, spec: Input, stage: Stage, p
 
 
 def letterboxed(frame: Frame, spec: Input) -> np.ndarray:
-    """As `edge_sdk.letterbox.letterbox`, without rounding to bytes."""
+    """As `edge_sdk.core.letterbox.letterbox`, without rounding to bytes."""
     planes = frame.planes()
     geometry = fit(planes[0].shape[0], planes[0].shape[1], spec)
     rows, columns = (

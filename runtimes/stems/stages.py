@@ -7,8 +7,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from edge_sdk.errors import EdgeError, first_line
-from edge_sdk.manifest import Activation, Input, Layout, Stem
+from edge_sdk.bundle.manifest import Activation, Layout, Stem
+from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.core.letterbox import Input
 
 LANES = 16  # output channels that a work-item accumulates at once
 

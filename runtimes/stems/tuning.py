@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from edge_sdk.errors import require
-from edge_sdk.paths import cache_folder
+from edge_sdk.core.errors import require
+from edge_sdk.core.paths import cache_folder
 
 cl = require("pyopencl", "opencl")
 

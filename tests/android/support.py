@@ -1,12 +1,12 @@
 import msgspec
 import numpy as np
 
-from edge_sdk.android.correctness import VALUES_PER_OUTPUT, as_detections
-from edge_sdk.android.harness import stage
-from edge_sdk.android.protocol import Box, Check
+from edge_sdk.benchmarking.android.correctness import VALUES_PER_OUTPUT, as_detections
+from edge_sdk.benchmarking.android.harness import stage
+from edge_sdk.benchmarking.android.protocol import Box, Check
 from edge_sdk.benchmarking.plan import Plan
-from edge_sdk.bundle import open_bundle
-from edge_sdk.images import find_images, read_image
+from edge_sdk.bundle.reading import open_bundle
+from edge_sdk.media.images import find_images, read_image
 
 
 def write_clusters(sys, clusters):

@@ -11,8 +11,8 @@ from android_demo.tools.apk import build_apk
 from android_demo.tools.common import SETTINGS
 from android_demo.tools.elf import require_page_alignment
 from edge_sdk import EdgeError
-from edge_sdk.android.app import PACKAGE
-from edge_sdk.android.phones import MIN_SDK
+from edge_sdk.benchmarking.android.app import PACKAGE
+from edge_sdk.benchmarking.android.phones import MIN_SDK
 
 # The parts of the Java library that Android has. Android's class archive leaves them out.
 ANDROID_JAVA_PACKAGES = re.compile(

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from edge_sdk.android.battery import EXTERNAL_POWER, BatteryState, infer_power, parse_state
-from edge_sdk.android.protocol import Sample
+from edge_sdk.benchmarking.android.battery import EXTERNAL_POWER, BatteryState, infer_power, parse_state
+from edge_sdk.benchmarking.android.protocol import Sample
 from tests.mangling import mangled
 
 DUMP = "Current Battery Service state:\n  AC powered: false\n  USB powered: true\n  level: 85\n  temperature: 312\n"

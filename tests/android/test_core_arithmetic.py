@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 import pytest
 
-from edge_sdk.decoding import decode
-from edge_sdk.letterbox import letterbox
-from edge_sdk.manifest import Head, Input, Level
+from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.tasks.decoding import decode
+from edge_sdk.tasks.head import Head, Level
 from tests.android.support import assert_same, detections_of, write_clusters
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import edge_sdk
-from edge_sdk.bundle import field_digests, open_bundle
+from edge_sdk.bundle.reading import field_digests, open_bundle
 from tests.graphs import overflowing_model, random_pixels
 from tests.user_files import edit_manifest
 

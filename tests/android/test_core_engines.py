@@ -6,11 +6,11 @@ import msgspec
 import pytest
 
 import edge_sdk
-from edge_sdk.android.correctness import THRESHOLDS, Reference
-from edge_sdk.android.protocol import Check
-from edge_sdk.bundle import open_bundle
+from edge_sdk.benchmarking.android.correctness import THRESHOLDS, Reference
+from edge_sdk.benchmarking.android.protocol import Check
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.converters.destination import seal
-from edge_sdk.detections import agreement
+from edge_sdk.core.results import agreement
 from tests.android.support import assert_same, detect_request, detections_of, photos
 from tests.checkpoints import save_yolov5
 from tests.graphs import overflowing_model

@@ -3,9 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 import edge_sdk
-from edge_sdk.android.correctness import THRESHOLDS, Reference
-from edge_sdk.android.protocol import Box
-from edge_sdk.bundle import open_bundle
+from edge_sdk.benchmarking.android.correctness import THRESHOLDS, Reference
+from edge_sdk.benchmarking.android.protocol import Box
+from edge_sdk.bundle.reading import open_bundle
 from tests.android.support import check_of, photos
 
 

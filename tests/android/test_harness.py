@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from edge_sdk import EdgeError
-from edge_sdk.android import benchmark
-from edge_sdk.android.adb import Adb
-from edge_sdk.android.phones import find_phones
 from edge_sdk.benchmarking.analysis import analyse, describe
+from edge_sdk.benchmarking.android import benchmark
+from edge_sdk.benchmarking.android.adb import Adb
+from edge_sdk.benchmarking.android.phones import find_phones
 from edge_sdk.benchmarking.plan import Plan
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import bench
-from edge_sdk.images import find_images
+from edge_sdk.media.images import find_images
 
 QUICK = Plan(duration_s=0.3, warmup_s=0, warmup_frames=1, idle_s=0, threads=1, fps=5)
 UNTIL_STOPPED = replace(QUICK, duration_s=60)
@@ -89,7 +89,7 @@ def test_bundles_take_turns_and_the_app_is_installed_once(attach, bundle, tmp_pa
     [("disconnect", "was disconnected"), ("crash", "crashed .*SIGSEGV"), ("lock", "screen was locked")],
 )
 def test_a_mishap_midway_keeps_partial_results(attach, bundle, mishap, message, monkeypatch):
-    monkeypatch.setattr("edge_sdk.android.harness._POLL_RANGE_S", (0.2, 0.2))
+    monkeypatch.setattr("edge_sdk.benchmarking.android.harness._POLL_RANGE_S", (0.2, 0.2))
     attach(midway=mishap)
     recordings = []
     with pytest.raises(EdgeError, match=message):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from edge_sdk import EdgeError
-from edge_sdk.android.protocol import Failed, Record
+from edge_sdk.benchmarking.android.protocol import Failed, Record
 
 
 def test_a_record_is_read_whole_wherever_the_reads_cut_it():

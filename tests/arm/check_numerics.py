@@ -11,11 +11,11 @@ import torch
 from torch.nn import functional as F
 
 import edge_sdk
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.converters.destination import seal
-from edge_sdk.converters.quantization.loss import worst_error
-from edge_sdk.detections import agreement
-from edge_sdk.images import write_image
+from edge_sdk.core.results import agreement
+from edge_sdk.core.tensors import worst_error
+from edge_sdk.media.images import write_image
 from tests.graphs import after_conv, overflowing_model, random_pixels, randomised
 from tests.user_files import detections_in
 

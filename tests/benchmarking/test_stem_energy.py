@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks import stem_energy
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from tests.benchmarking.simulation import recording, results
 
 

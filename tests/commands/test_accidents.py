@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 
 from edge_sdk import EdgeError
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import bench, inspect, run
 from edge_sdk.commands.common import run_command
 from edge_sdk.demo import WEIGHTS
-from edge_sdk.images import as_bgr
+from edge_sdk.media.images import as_bgr
 from edge_sdk.video import Video
 from tests.cameras import write_numbered
 from tests.commands.calling import call, script

@@ -16,12 +16,12 @@ import pytest
 from PIL import Image
 
 import edge_sdk
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import bench, convert, evaluate, inspect, run
+from edge_sdk.core.results import agreement
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene, write_dataset
-from edge_sdk.detections import agreement
-from edge_sdk.images import write_image
+from edge_sdk.media.images import write_image
 from edge_sdk.video import Video
 from tests.commands.calling import call, script
 from tests.user_files import detections_in, write_video

@@ -10,13 +10,13 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.converters import destination, verification
 from edge_sdk.converters.graph.to_onnx import as_batch
 from edge_sdk.converters.loaders.yolox_network import YoloX
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.targets.ncnn import layers
 from edge_sdk.converters.verification import FP32_TOLERANCE
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene
 from tests.graphs import Net, after_conv, overflowing_model, randomised

@@ -7,8 +7,8 @@ from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.__main__ import main
 from edge_sdk.demo.train import save, train
-from edge_sdk.evaluation import evaluate
-from edge_sdk.images import read_image
+from edge_sdk.inference.evaluation import evaluate
+from edge_sdk.media.images import read_image
 
 
 def test_the_demo_finds_its_shapes_in_int8_and_draws_them(tmp_path, capsys):

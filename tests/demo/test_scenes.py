@@ -1,9 +1,9 @@
 import numpy as np
 import yaml
 
+from edge_sdk.core.results import box_iou
 from edge_sdk.demo.scenes import NAMES, make_scene, write_dataset
-from edge_sdk.detections import box_iou
-from edge_sdk.images import read_image
+from edge_sdk.media.images import read_image
 
 
 def test_a_seed_gives_one_scene():

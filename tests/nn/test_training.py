@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import edge_sdk
+from edge_sdk.core.results import Detections, agreement
 from edge_sdk.demo.scenes import make_scene, write_dataset
-from edge_sdk.detections import Detections, agreement
 
 
 @pytest.fixture(scope="module")

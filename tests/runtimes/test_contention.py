@@ -7,8 +7,8 @@ import weakref
 import pytest
 
 import edge_sdk
-from edge_sdk import opener
 from edge_sdk.demo.scenes import make_scene
+from edge_sdk.inference import opener
 from edge_sdk.runtimes import contention, resilient
 from edge_sdk.runtimes.contention import CALM_S, WINDOW_S, CoreWatch, Usage, read_usage
 from tests.runtimes.support import same

@@ -12,8 +12,8 @@ import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.core.results import agreement
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.detections import agreement
 from tests.runtimes.support import run_python, same
 
 SIZES = [(256, 256), (180, 320), (400, 190), (1080, 1920)]
@@ -149,7 +149,7 @@ def test_a_device_that_the_engine_lacks_is_refused(target, demo_bundle):
 def test_the_runtime_imports_no_converter(target, demo_bundle):
     code = "import sys, numpy, edge_sdk; edge_sdk.load(sys.argv[1])(numpy.zeros((9, 9, 3), 'u1')); print(*sys.modules)"
     modules = set(run_python(code, demo_bundle(target)).stdout.split())
-    assert "edge_sdk.detector" in modules
+    assert "edge_sdk.inference.detector" in modules
     assert not modules & {"torch", "onnx", "edge_sdk.converters", "rich", "faster_coco_eval"}
 
 

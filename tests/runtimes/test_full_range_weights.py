@@ -24,7 +24,7 @@ sums (uint8[1, 16, 4, 4] pixels) => (float[1, 16, 4, 4] total)
 """
 PROGRAM = """
 import pathlib, sys, numpy
-from edge_sdk.manifest import Network, Output
+from edge_sdk.bundle.manifest import Network, Output
 from edge_sdk.runtimes import open_engine
 for name in sys.argv[2:]:
     network = Network(files=(name,), input="pixels", outputs=(Output("total", (1, 16, 4, 4)),), layout="nchw")

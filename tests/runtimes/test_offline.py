@@ -60,7 +60,7 @@ def test_an_uploader_that_the_program_started_hears_nothing_more(watch):
 def test_ultralytics_looks_up_no_host_until_the_program_needs_to_know(watch):
     code = """
 import os, socket
-from edge_sdk.offline import require_ultralytics
+from edge_sdk.core.offline import require_ultralytics
 require_ultralytics("ultralytics.nn.tasks")
 require_ultralytics("ultralytics.utils.callbacks.base")
 from ultralytics.utils import checks

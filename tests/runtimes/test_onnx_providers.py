@@ -11,8 +11,8 @@ import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.core.results import agreement
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.detections import agreement
 from edge_sdk.runtimes import tensorrt_cache
 from edge_sdk.runtimes.onnx_gpu import CUDA, TENSORRT
 from tests.user_files import edit_manifest

@@ -22,7 +22,8 @@ def test_vulkan_is_right_on_a_model_that_overflows_fp16(vulkan, tmp_path):
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_vulkan_runs_ncnn_bundles(precision, demo_bundle, vulkan):
     code = (
-        "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene; from edge_sdk.detections import agreement\n"
+        "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene\n"
+        "from edge_sdk.core.results import agreement\n"
         "cpu, gpu = (edge_sdk.load(sys.argv[1], device=device) for device in ('cpu', 'vulkan'))\n"
         "image = make_scene(3).image\n"
         "print(gpu.engine.provider, len(cpu(image)) > 0 and agreement(cpu(image), gpu(image), 0.9).all())"
@@ -47,7 +48,7 @@ def open_on_vulkan(folder, *kinds):
     (folder / "model.bin").touch()
     code = """
 import pathlib, sys
-from edge_sdk.manifest import Network
+from edge_sdk.bundle.manifest import Network
 from edge_sdk.runtimes import open_engine
 network = Network(("model.param", "model.bin"), "blob0", (), "nchw")
 print(open_engine("ncnn", pathlib.Path(sys.argv[1]), network, device="vulkan").provider)

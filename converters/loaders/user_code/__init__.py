@@ -12,8 +12,8 @@ from edge_sdk.converters.loaders.unknown import Gap, loading
 from edge_sdk.converters.loaders.user_code.guard import guarded
 from edge_sdk.converters.loaders.user_code.importer import Importer
 from edge_sdk.converters.loaders.user_code.rewriting import DEFINITIONS, parse, top_level
-from edge_sdk.errors import EdgeError
-from edge_sdk.paths import find_files
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.paths import find_files
 
 Name = tuple[str, str]  # a module and a qualified name in it, as a pickle has them
 _SAVES_A_MODEL = re.compile(r"torch\.save\(|\.train\(\s*(data|\*\*)")

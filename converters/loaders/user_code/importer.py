@@ -20,8 +20,8 @@ from edge_sdk.converters.loaders.user_code.guard import unguarded
 from edge_sdk.converters.loaders.user_code.harmless import LAYER_PACKAGES, PRIVATE_PREFIX
 from edge_sdk.converters.loaders.user_code.rewriting import compile_watched
 from edge_sdk.converters.loaders.user_code.runtime import STATE_IT, Runtime
-from edge_sdk.errors import EdgeError, first_line
-from edge_sdk.offline import require_ultralytics
+from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.core.offline import require_ultralytics
 
 _serial = itertools.count()
 

@@ -15,7 +15,7 @@ from types import CodeType
 from typing import Any
 
 from edge_sdk.converters.loaders.unknown import RUNTIME_NAME
-from edge_sdk.errors import EdgeError
+from edge_sdk.core.errors import EdgeError
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)

@@ -35,7 +35,7 @@ from edge_sdk.converters.loaders.user_code.effects import Change, Effects
 from edge_sdk.converters.loaders.user_code.guard import forbid
 from edge_sdk.converters.loaders.user_code.patches import Patches, PatchTarget
 from edge_sdk.converters.loaders.user_code.rewriting import DEFINITIONS
-from edge_sdk.errors import EdgeError, first_line
+from edge_sdk.core.errors import EdgeError, first_line
 
 STATE_IT = "Store that value on the module before saving, or write it as a constant in the file that --code names."
 _ONLY_AS_SCRIPT = "a value that is set here only when the script is run, so that importing it gives another"

@@ -1,5 +1,6 @@
 """ncnn: stock layers only, with int8 convolutions between float activations."""
 
+from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
 from edge_sdk.converters.quantization.plan import Scheme
@@ -8,7 +9,6 @@ from edge_sdk.converters.targets.fp16 import fp32_notes
 from edge_sdk.converters.targets.ncnn.layers import emit, shuffle_groups
 from edge_sdk.converters.targets.ncnn.writer import Writer
 from edge_sdk.converters.targets.rules import softplus_without_overflow
-from edge_sdk.manifest import Network
 
 
 def _prepare(graph: Graph) -> Graph:

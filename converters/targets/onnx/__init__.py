@@ -5,6 +5,7 @@ from functools import partial
 
 import onnx
 
+from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph import Graph, Rule, rewrite
 from edge_sdk.converters.graph.expansions import expand
 from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
@@ -16,7 +17,6 @@ from edge_sdk.converters.targets.onnx.model import layout_of, onnx_model
 from edge_sdk.converters.targets.onnx.qnn import qnn_model, write_parts
 from edge_sdk.converters.targets.onnx.tensorrt import tensorrt_model
 from edge_sdk.converters.targets.rules import length_as_sum, mish_as_product
-from edge_sdk.manifest import Network
 
 _KEEP_FP32 = "leave the provider's FP16 option off, and do not use an NPU"
 

@@ -10,9 +10,8 @@ import onnx
 import onnxruntime as ort
 
 from edge_sdk.converters.graph.to_onnx import open_session, save_optimised
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.targets.base import Job
-from edge_sdk.decoding import Tensors
+from edge_sdk.core.tensors import Tensors, worst_error
 
 _TOLERANCE = 1e-5  # both files run the same kernels; one int8 step that rounds otherwise gives 1e-2
 _OTHER_ROUNDING = (

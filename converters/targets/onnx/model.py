@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from edge_sdk.bundle.manifest import Layout
 from edge_sdk.converters.graph.to_onnx import assemble
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx.qdq import QdqWriter
-from edge_sdk.manifest import Layout
 
 
 def layout_of(job: Job) -> Layout:

@@ -7,15 +7,15 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph.to_onnx import open_session
 from edge_sdk.converters.parts import discard, matches_whole
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.fp16 import overflowing_place
 from edge_sdk.converters.targets.onnx.model import layout_of, onnx_model
 from edge_sdk.converters.targets.onnx.split import split_by_processor
-from edge_sdk.decoding import Tensors
-from edge_sdk.errors import EdgeError
-from edge_sdk.manifest import Network
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import in_source_layout
 from edge_sdk.runtimes.onnx_engine import EXACT_INT8_KERNELS, FULL_RANGE_WEIGHTS
 

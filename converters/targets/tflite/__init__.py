@@ -1,5 +1,6 @@
 """TFLite: a flatbuffer written straight from the graph, NHWC, in ops that XNNPACK and the GPU delegate take."""
 
+from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.graph.expansions import expand
 from edge_sdk.converters.passes.channels import selection_as_convolution
@@ -11,7 +12,6 @@ from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
 from edge_sdk.converters.targets.tflite.operators import emit
 from edge_sdk.converters.targets.tflite.rewrites import REWRITES
 from edge_sdk.converters.targets.tflite.tensors import Tensors
-from edge_sdk.manifest import Network
 
 
 def _prepare(graph: Graph) -> Graph:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_sdk.converters.graph import Shape
 from edge_sdk.converters.targets.tflite.versions import operator_version
-from edge_sdk.errors import require
+from edge_sdk.core.errors import require
 
 schema = require("ai_edge_litert.schema_py_generated", "tflite")
 flatbuffers = require("flatbuffers", "tflite")

@@ -6,7 +6,7 @@ The rules are TensorFlow Lite's (`op_version.cc`), for the operators and types t
 from collections.abc import Sequence
 from typing import Any
 
-from edge_sdk.errors import require
+from edge_sdk.core.errors import require
 
 _TYPES = require("ai_edge_litert.schema_py_generated", "tflite").TensorType
 

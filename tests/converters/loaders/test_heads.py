@@ -9,7 +9,7 @@ from edge_sdk import EdgeError
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.heads import decode_all, decodes_alike, make_level
 from edge_sdk.converters.loaders.yolox_network import YoloX
-from edge_sdk.manifest import Head
+from edge_sdk.tasks.head import Head
 from tests.graphs import Net, randomised
 
 BATCH = np.random.default_rng(1).random((1, 3, 64, 96), np.float32)

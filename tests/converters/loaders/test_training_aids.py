@@ -17,7 +17,7 @@ from edge_sdk import EdgeError
 from edge_sdk.converters.graph.to_onnx import Reference
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
-from edge_sdk.converters.quantization.loss import worst_error
+from edge_sdk.core.tensors import worst_error
 from tests.graphs import ROUNDING, Net, random_pixels, randomised
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning")

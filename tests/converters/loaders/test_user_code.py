@@ -14,11 +14,11 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
+from edge_sdk.bundle.summary import summarise
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.user_code import harmless
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
-from edge_sdk.summary import summarise
 from tests.graphs import random_pixels
 
 SCRIPTS = Path(__file__).with_name("scripts")

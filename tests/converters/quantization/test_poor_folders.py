@@ -8,7 +8,8 @@ from torch import nn
 import edge_sdk
 from benchmarks.poor_folders import write_poor_folder
 from edge_sdk import EdgeError
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
+from edge_sdk.bundle.summary import summarise
 from edge_sdk.converters.quantization.evidence import assess_objects, assess_pictures
 from edge_sdk.converters.quantization.images import sample_images
 from edge_sdk.converters.quantization.statistics import BIN_CENTRES, TensorStatistics
@@ -16,9 +17,8 @@ from edge_sdk.converters.quantization.variety import synthetic_picture, varied_p
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import write_dataset
-from edge_sdk.evaluation import evaluate
-from edge_sdk.images import find_images, read_image, write_image
-from edge_sdk.summary import summarise
+from edge_sdk.inference.evaluation import evaluate
+from edge_sdk.media.images import find_images, read_image, write_image
 
 
 @pytest.fixture(scope="module")

@@ -9,21 +9,21 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.bundle import Bundle, open_bundle
+from edge_sdk.bundle.reading import Bundle, open_bundle
+from edge_sdk.bundle.summary import summarise
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.passes.activations import gelu_tanh, silu
 from edge_sdk.converters.quantization import images, planner
 from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.cheap_silu import fit_gelu
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.ranges import best_encoding
 from edge_sdk.converters.quantization.statistics import TensorStatistics
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.datasets import load_dataset
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.evaluation import evaluate
-from edge_sdk.summary import summarise
+from edge_sdk.inference.evaluation import evaluate
 from tests.checkpoints import save_yolov5
 from tests.graphs import Net, randomised
 

@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 from onnx import numpy_helper
 
 import edge_sdk
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.demo.scenes import make_scene
 from tests.tflite_plan import undelegated_ops
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import edge_sdk
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.nn import Focus
 from tests.conftest import skip_unless_ci
 from tests.graphs import after_conv, overflowing_model, randomised

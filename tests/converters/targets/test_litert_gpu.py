@@ -11,12 +11,12 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import edge_sdk
-from edge_sdk.android.correctness import THRESHOLDS, Reference
-from edge_sdk.converters.quantization.loss import worst_error
+from edge_sdk.benchmarking.android.correctness import THRESHOLDS, Reference
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.runtimes import open_engine
 from tests.android.support import check_of
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE

@@ -4,10 +4,10 @@ import pytest
 
 from edge_sdk import EdgeError
 from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets import get_target
 from edge_sdk.converters.targets.base import Job
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.runtimes import open_engine
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE
 from tests.graphs import ROUNDING, Net, after_conv, optimised, random_pixels

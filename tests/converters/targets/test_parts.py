@@ -13,8 +13,9 @@ from edge_sdk.converters.stem import write_gpu_stem
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import ONNX, mobile
 from edge_sdk.converters.workbench import Workbench
-from edge_sdk.manifest import Head, Input, Level
+from edge_sdk.core.letterbox import Input
 from edge_sdk.nn import Focus
+from edge_sdk.tasks.head import Head, Level
 from tests.graphs import Net, optimised
 
 MOBILE_FILES = {"model.ort", "required_operators.config"}

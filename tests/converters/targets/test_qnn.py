@@ -13,12 +13,12 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import QNN
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.runtimes import open_engine
 from tests.conftest import skip_unless_ci
 from tests.graphs import after_conv, optimised, overflowing_model, random_pixels

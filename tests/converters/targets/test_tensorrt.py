@@ -7,10 +7,10 @@ from torch import nn
 
 from edge_sdk import EdgeError
 from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.loss import worst_error
 from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import TENSORRT
+from edge_sdk.core.tensors import worst_error
 from edge_sdk.runtimes import open_engine
 from tests.blocks import FIXED, FREE, SIZE
 from tests.graphs import ROUNDING, after_conv, optimised, random_pixels

@@ -1,7 +1,7 @@
 """Stems that between them reach every branch of the kernels."""
 
 from benchmarks.focus_kernels import random_weights
-from edge_sdk.manifest import Input
+from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes.stems import Convolution, Slices
 from edge_sdk.runtimes.stems.reference import error_ratio
 

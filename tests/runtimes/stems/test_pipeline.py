@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import edge_sdk
-from edge_sdk.bundle import open_bundle
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import run
 from edge_sdk.datasets import load_dataset
-from edge_sdk.evaluation import evaluate
-from edge_sdk.images import read_image
+from edge_sdk.inference.evaluation import evaluate
+from edge_sdk.media.images import read_image
 from edge_sdk.runtimes.stems import Frame, open_stem
 
 

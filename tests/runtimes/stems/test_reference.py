@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.focus_kernels import random_frame, random_weights
-from edge_sdk.letterbox import letterbox
+from edge_sdk.core.letterbox import letterbox
 from edge_sdk.runtimes.stems import Convolution, Frame
 from edge_sdk.runtimes.stems.reference import error_ratio, letterboxed, reference
 from tests.runtimes.stems.cases import CORNER, GRAY, SLICES, SPEC, STEM

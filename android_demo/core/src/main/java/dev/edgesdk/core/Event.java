@@ -4,7 +4,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** One line of a benchmark's record. edge_sdk/android/protocol.py reads them. */
+/** One line of a benchmark's record. edge_sdk/benchmarking/android/protocol.py reads them. */
 public abstract class Event {
     private final String event;
     /** Seconds on a monotonic clock. */

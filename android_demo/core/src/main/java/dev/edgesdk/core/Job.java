@@ -6,7 +6,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** One block of a benchmark, as edge_sdk/android/protocol.py asks for it or as the benchmark screen does. */
+/** One block of a benchmark, as the host's protocol.py or the benchmark screen asks for it. */
 public final class Job {
     public String device = "cpu";
     public double durationS;

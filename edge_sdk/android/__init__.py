@@ -1,5 +1,0 @@
-"""Benchmarking on Android phones, through adb and the demo app."""
-
-from edge_sdk.android.harness import benchmark
-
-__all__ = ["benchmark"]

@@ -1,0 +1,19 @@
+"""A network's outputs, and how far two sets of them differ."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+Tensors = Mapping[str, np.ndarray]
+Run = Callable[[np.ndarray], Tensors]
+
+
+def worst_error(expected: Tensors, found: Tensors) -> float:
+    """Over all outputs, the largest root mean square of the difference relative to that of the expected values."""
+    errors = []
+    for name, values in expected.items():
+        if found[name].shape != values.shape or not np.isfinite(found[name]).all():
+            return float("inf")
+        exact = values.astype(np.float64)
+        errors.append(np.sqrt(np.mean((found[name] - exact) ** 2) / np.maximum(np.mean(exact**2), 1e-12)))
+    return float(max(errors))

@@ -1,0 +1,153 @@
+"""A bundle, ready to run: frame in, detections out."""
+
+import os
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from edge_sdk.bundle.reading import Bundle, open_bundle
+from edge_sdk.core.errors import EdgeError, refuse_address
+from edge_sdk.core.letterbox import Geometry, letterbox
+from edge_sdk.core.results import Detections
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.inference.lanes import Lanes
+from edge_sdk.inference.opener import EngineOpener
+from edge_sdk.inference.prefetch import prefetch
+from edge_sdk.inference.sparse import StagedEngine
+from edge_sdk.media.images import ImageLike, as_bgr
+from edge_sdk.media.loans import Loan
+from edge_sdk.media.video import Video
+from edge_sdk.runtimes import Engine
+from edge_sdk.tasks.decoding import decode
+
+_FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
+
+# Turns a BGR frame into what the engine takes.
+FrontEnd = Callable[[np.ndarray], tuple[np.ndarray, Geometry]]
+
+
+class Detector:
+    """Returns `Detections`, or the list of raw output tensors for a network that is not a detector.
+
+    Several threads may share one.
+    """
+
+    def __init__(self, bundle: Bundle, engine: Engine, front_end: FrontEnd, lanes: Lanes | None = None) -> None:
+        self.bundle = bundle
+        self.engine = engine
+        self.names = dict(enumerate(bundle.manifest.names))
+        self.front_end = front_end
+        self._lanes = lanes if lanes and lanes.count > 1 else None
+
+    def __call__(self, image: ImageLike, conf: float = 0.25, iou: float = 0.7, max_det: int = 300) -> Any:
+        array, geometry = self.preprocess(image)
+        return self.postprocess(self.infer(array, conf), geometry, conf, iou, max_det)
+
+    def stream(
+        self,
+        frames: Iterable[ImageLike],
+        conf: float = 0.25,
+        iou: float = 0.7,
+        max_det: int = 300,
+        low_latency: bool = False,
+    ) -> Generator[Any, None, None]:
+        """Results in the order of `frames`, which a thread reads and prepares while the network runs.
+
+        On a CPU, several frames run at once. `low_latency`, or a live `Video`, keeps all cores on one frame.
+        """
+        if _is_one_image(frames):
+            next_step = "Give a list or a generator of images, or an edge_sdk.video.Video."
+            raise EdgeError("stream", "it takes frames, not one path or image", next_step)
+        lanes = None if low_latency or getattr(frames, "live", False) else self._lanes
+        loan = Loan(direct=isinstance(frames, Video))
+        if isinstance(frames, Video):
+            frames.lend(loan)
+        return loan.answer(self._stream(loan.ask(frames), lanes, conf, iou, max_det))
+
+    def _stream(
+        self, frames: Iterable[ImageLike], lanes: Lanes | None, conf: float, iou: float, max_det: int
+    ) -> Generator[Any, None, None]:
+        prepared = map(self.preprocess, frames)
+
+        def finish(engine: Engine, array: np.ndarray, geometry: Geometry) -> Any:
+            return self.postprocess(_infer(engine, array, conf), geometry, conf, iou, max_det)
+
+        def finish_in_lane(lanes: Lanes, array: np.ndarray, geometry: Geometry) -> Any:
+            with lanes.borrow() as engine:
+                return finish(engine, array, geometry)
+
+        with closing(prefetch(islice(prepared, _FRAMES_BEFORE_LANES if lanes else None))) as first:
+            yield from (finish(self.engine, *each) for each in first)
+        if lanes:
+            with ThreadPoolExecutor(lanes.count, "edge-sdk-lane") as pool:
+                started = (pool.submit(finish_in_lane, lanes, *each) for each in prepared)
+                with closing(prefetch(started, lanes.count)) as futures:
+                    yield from (future.result() for future in futures)
+
+    def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
+        return self.front_end(as_bgr(image))
+
+    def infer(self, array: np.ndarray, conf: float = 0.25) -> Tensors:
+        """The network's outputs. Boxes may be left out where no score can exceed `conf`."""
+        return _infer(self.engine, array, conf)
+
+    def postprocess(
+        self, outputs: Tensors, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300
+    ) -> Detections | list[np.ndarray]:
+        if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
+            raise EdgeError(
+                f"conf={conf}, iou={iou}, max_det={max_det}",
+                "a value is out of range",
+                "Give conf and iou from 0 to 1, and a max_det of 1 or more.",
+            )
+        manifest = self.bundle.manifest
+        if manifest.head is None:
+            return [np.ascontiguousarray(outputs[output.name]) for output in manifest.network.outputs]
+        found = decode(outputs, manifest.head, conf, iou, max_det)
+        return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+
+
+def _is_one_image(frames: object) -> bool:
+    """Its rows would pass for gray frames."""
+    if isinstance(frames, np.ndarray):
+        return frames.ndim == 3 and frames.shape[2] in (1, 3, 4)
+    return isinstance(frames, str | os.PathLike)
+
+
+def _infer(engine: Engine, array: np.ndarray, conf: float) -> Tensors:
+    return engine.run(array, conf) if isinstance(engine, StagedEngine) else engine.run(array)
+
+
+def load(
+    bundle: str | os.PathLike[str], threads: int | None = None, device: str = "cpu", stem: str | None = None
+) -> Detector:
+    """Open a bundle with the engine that its manifest names.
+
+    `stem="opencl"` or `"cuda"` moves preprocessing and the Focus stem to the GPU. A device that is asked for is used or
+    refused, never replaced.
+    """
+    refuse_address(bundle, device, stem)
+    opened = open_bundle(bundle)
+    manifest = opened.manifest
+    front_end: FrontEnd = partial(letterbox, spec=manifest.input)
+    network = manifest.network
+    if stem is not None:
+        from edge_sdk.runtimes.stems import open_stem
+
+        front_end, network = open_stem(stem, opened)
+    staged = manifest.staged if device == "cpu" and stem is None else None  # on a GPU, each further call is costly
+    parts = [staged.scores, *(branch.network for branch in staged.boxes)] if staged else []
+    open_network = EngineOpener(opened, [network, *parts], device)
+
+    def open_with(threads: int | None) -> Engine:
+        if staged and manifest.head:
+            return StagedEngine(open_network, threads, network, staged, manifest.head)
+        return open_network(network, threads)
+
+    engine = open_with(threads)
+    return Detector(opened, engine, front_end, Lanes(open_with, engine.threads) if device == "cpu" else None)
