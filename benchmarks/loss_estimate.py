@@ -12,9 +12,9 @@ import numpy as np
 
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.pipeline import prepare
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.quantization import loss
 from edge_sdk.converters.quantization.images import read_pixels
-from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.datasets import Dataset, DataYaml

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,30 +9,12 @@ from edge_sdk.bundle.manifest import Precision
 from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.names import read_names
 from edge_sdk.converters.pixel_formats import parse_pixels
+from edge_sdk.converters.request import Request
 from edge_sdk.core.errors import EdgeError, refuse_address, require
 from edge_sdk.datasets.names import names_in_order
 
 PathLike = str | os.PathLike[str]
 ACTIVATIONS = ("silu", "relu", "lrelu", "hswish", "mish")  # as YOLOX and its forks name them
-
-
-@dataclass(frozen=True)
-class Request:
-    model: Any
-    source_name: str
-    target: str
-    calib: Path | None
-    output: Path
-    output_was_chosen: bool
-    precision: Precision
-    max_drop: float
-    imgsz: int | str | tuple[int, int] | None
-    nms_free: bool
-    focus: str | None
-    code: Path | None
-    names: tuple[str, ...] | None
-    pixels: str | None
-    activation: str | None
 
 
 def convert(

@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 
 from edge_sdk.bundle.manifest import Verification
-from edge_sdk.converters.api import Request
 from edge_sdk.converters.box_branches import write_staged
 from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
 from edge_sdk.converters.identity import source_digest
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.names import class_names, with_coco_names
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.images import ImageSample, sample_images
-from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.planner import plan_precision
+from edge_sdk.converters.request import Request
 from edge_sdk.converters.sizing import ImageSize, export_sized, other_size, requested_input
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.stem import choose_focus_form, write_gpu_stem

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from edge_sdk.converters.graph import Graph
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
+from edge_sdk.converters.graph.reference import Reference, as_batch
 from edge_sdk.converters.passes import optimise
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.source import Source, require_size_within_limit

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_sdk.bundle.manifest import Layer, Manifest, Precision
 from edge_sdk.converters.graph import Graph
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes import Engine, open_engine

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.bundle.manifest import Network
-from edge_sdk.core.errors import EdgeError, first_line, require
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import in_source_layout
-
-ort = require("onnxruntime", "onnx")
+from edge_sdk.runtimes.onnx_session import open_session, ort
 
 FULL_RANGE_WEIGHTS = "edge_sdk.full_range_weights"  # a key of the model's metadata
 EXACT_INT8_KERNELS = "session.x64quantprecision"  # the session option that such a model needs
@@ -52,12 +50,3 @@ def _open_on_cpu(file: Path, options: Any, provider: str) -> Any:
     # slower kernels that do not. Only a session can read the metadata for us, hence the second one.
     options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
     return open_session(file, options, [provider], next_step)
-
-
-def open_session(file: Path, options: Any, providers: Sequence[Any], next_step: str) -> Any:
-    try:
-        # With fallback on, a provider that fails is replaced by the CPU.
-        return ort.InferenceSession(file, options, providers=providers, enable_fallback=False)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        cause = f"ONNX Runtime {ort.__version__} cannot load it ({first_line(error)})"
-        raise EdgeError(file, cause, next_step) from error

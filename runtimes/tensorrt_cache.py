@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import cache_folder
-from edge_sdk.runtimes.onnx_engine import ort
+from edge_sdk.runtimes.onnx_session import ort
 
 _TENSORRT_MAJORS = range(8, 16)
 # Multiprocessors, which tell an Orin Nano from an AGX Orin, and the two parts of the compute capability.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
+from edge_sdk.converters.graph.reference import Reference, as_batch
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.passes import optimise
 from edge_sdk.core.tensors import worst_error

@@ -41,7 +41,7 @@ class Unmodified(Ours):
     def __init__(self, path: str, threads: int) -> None:
         from msgspec.structs import replace
 
-        from edge_sdk.converters.graph.to_onnx import Reference
+        from edge_sdk.converters.graph.reference import Reference
         from edge_sdk.converters.loaders import load_source
 
         self._source = load_source(path)

@@ -1,11 +1,11 @@
 """Fused ops, each defined by plainer ones. A target keeps those that its engine has and expands the rest."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 
-from edge_sdk.converters.graph.core import Graph, Node, rewrite
+from edge_sdk.converters.graph.node import Node
 
 
 def conv(origin: Node, source: Node | str, weight: np.ndarray, bias: np.ndarray | None = None, **attrs: object) -> Node:
@@ -86,7 +86,3 @@ FUSED: dict[str, Callable[[Node], Node]] = {
     "Channels": _channels,
     "GroupNorm": _group_norm,
 }
-
-
-def expand(graph: Graph, keep: Collection[str] = ()) -> Graph:
-    return rewrite(graph, [lambda _, node: FUSED[node.op](node) if node.op in FUSED and node.op not in keep else None])

@@ -11,8 +11,10 @@ import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
 
-from edge_sdk.converters.graph.core import Graph, Node, Shape
-from edge_sdk.converters.graph.to_onnx import OPERANDS, known_shapes, save_optimised
+from edge_sdk.converters.graph.core import Graph
+from edge_sdk.converters.graph.node import Node, Shape
+from edge_sdk.converters.graph.reference import save_optimised
+from edge_sdk.converters.graph.to_onnx import OPERANDS, known_shapes
 
 _WEIGHTS = ("weight", "bias", "scale", "mean", "variance")
 # These would undo structure that the passes look for, or introduce ops of ONNX Runtime's own.

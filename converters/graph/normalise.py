@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edge_sdk.converters.graph.core import Graph, Node, Shape, rewrite
+from edge_sdk.converters.graph.core import Graph, rewrite
+from edge_sdk.converters.graph.node import Node, Shape
 from edge_sdk.converters.graph.to_onnx import OPERANDS, REDUCTIONS
 from edge_sdk.core.errors import EdgeError
 

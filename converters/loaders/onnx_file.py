@@ -11,7 +11,7 @@ import onnxruntime as ort
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.graph.from_onnx import from_onnx
 from edge_sdk.converters.graph.normalise import normalise
-from edge_sdk.converters.graph.to_onnx import Reference, open_session
+from edge_sdk.converters.graph.reference import Reference, open_session
 from edge_sdk.converters.loaders.heads import undecoded_assumption
 from edge_sdk.converters.loaders.onnx_heads import find_head
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, expectation_for, settle_pixels

@@ -9,7 +9,7 @@ import onnx
 
 from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.graph.normalise import normalise
-from edge_sdk.converters.graph.to_onnx import Reference, open_session
+from edge_sdk.converters.graph.reference import Reference, open_session
 from edge_sdk.converters.loaders.heads import anchor_channels, decode_all, decodes_alike, holds_the_logits, make_level
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.tensors import Tensors

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.passes.activations import gelu_tanh, silu
-from edge_sdk.converters.quantization.plan import GeluFit
+from edge_sdk.converters.plan import GeluFit
 from edge_sdk.converters.quantization.statistics import Statistics
 
 _GAINS = np.linspace(0.48, 0.62, 8, dtype=np.float32)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from edge_sdk.bundle.manifest import Accuracy, Precision
 from edge_sdk.converters.graph import Node
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import overflow_probes
 from edge_sdk.converters.quantization.budget import choose_layers
 from edge_sdk.converters.quantization.images import ImageSample, read_pixels
 from edge_sdk.converters.quantization.judge import Judge
 from edge_sdk.converters.quantization.material import gather
-from edge_sdk.converters.quantization.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect, overflowing_nodes, with_headroom
 from edge_sdk.converters.workbench import Workbench

@@ -13,8 +13,8 @@ from edge_sdk.converters.passes.activations import silu
 from edge_sdk.converters.passes.affine import per_weight
 from edge_sdk.converters.passes.focus import image_tensors
 from edge_sdk.converters.passes.resampling import repeat_factor
+from edge_sdk.converters.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.cheap_silu import fit_gelu, is_replaceable
-from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Encoding, Int8Conv, Plan, Scheme
 from edge_sdk.converters.quantization.ranges import Effect, best_encoding, best_symmetric_limit
 from edge_sdk.converters.quantization.statistics import Statistics
 from edge_sdk.tasks.head import Head

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_sdk.converters.quantization.plan import Encoding
+from edge_sdk.converters.plan import Encoding
 from edge_sdk.converters.quantization.statistics import BIN_CENTRES
 
 Effect = Callable[[np.ndarray], np.ndarray]

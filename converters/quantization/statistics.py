@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from edge_sdk.converters.graph import Graph
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.plan import FP16_MAX
+from edge_sdk.converters.graph.reference import Reference, as_batch
+from edge_sdk.converters.plan import FP16_MAX
 
 # The top bits of a float32 make a histogram with 16 bins to the octave, which needs no range in advance.
 _DROPPED_BITS = 19

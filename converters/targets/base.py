@@ -8,8 +8,8 @@ import numpy as np
 
 from edge_sdk.bundle.manifest import EngineName, Layout, Network, Output
 from edge_sdk.converters.graph import Graph, Node
+from edge_sdk.converters.plan import Plan, Scheme
 from edge_sdk.converters.probes import probe_image
-from edge_sdk.converters.quantization.plan import Plan, Scheme
 from edge_sdk.core.errors import EdgeError
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from edge_sdk.bundle.manifest import Check, Manifest
 from edge_sdk.converters.destination import seal
 from edge_sdk.converters.graph import Graph, Node
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.plan import LOWEST_USEFUL_LOGIT, Plan
+from edge_sdk.converters.graph.reference import Reference, as_batch
+from edge_sdk.converters.plan import LOWEST_USEFUL_LOGIT, Plan
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.core.errors import EdgeError, describe_exit

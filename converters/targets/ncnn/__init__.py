@@ -3,7 +3,7 @@
 from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph import Graph, Node, rewrite
 from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
-from edge_sdk.converters.quantization.plan import Scheme
+from edge_sdk.converters.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.fp16 import fp32_notes
 from edge_sdk.converters.targets.ncnn.layers import emit, shuffle_groups

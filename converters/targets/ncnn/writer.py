@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_sdk.converters.graph import Graph, Node, Shape
 from edge_sdk.converters.passes.focus import image_tensors
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 
 _MAGIC = 7767517
 _WEIGHT_TAGS = {"float32": 0, "float16": 0x01306B47, "int8": 0x000D4B38}

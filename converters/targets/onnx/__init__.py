@@ -6,10 +6,9 @@ from functools import partial
 import onnx
 
 from edge_sdk.bundle.manifest import Network
-from edge_sdk.converters.graph import Graph, Rule, rewrite
-from edge_sdk.converters.graph.expansions import expand
+from edge_sdk.converters.graph import Graph, Rule, expand, rewrite
 from edge_sdk.converters.passes.channels import merge_groups, selection_as_convolution
-from edge_sdk.converters.quantization.plan import Scheme
+from edge_sdk.converters.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.fp16 import overflow_notes
 from edge_sdk.converters.targets.onnx.mobile import write_mobile_files

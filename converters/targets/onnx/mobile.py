@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from edge_sdk.converters.graph.to_onnx import open_session, save_optimised
+from edge_sdk.converters.graph.reference import open_session, save_optimised
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.core.tensors import Tensors, worst_error
 

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from edge_sdk.converters.graph import Node
-from edge_sdk.converters.quantization.plan import PIXEL_ENCODING, SIGMOID_ENCODING, Encoding, Int8Conv, Plan
+from edge_sdk.converters.plan import PIXEL_ENCODING, SIGMOID_ENCODING, Encoding, Int8Conv, Plan
 
 _TO_FIRST = (0, 3, 1, 2)
 

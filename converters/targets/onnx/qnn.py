@@ -8,7 +8,7 @@ import onnx
 import onnxruntime as ort
 
 from edge_sdk.bundle.manifest import Network
-from edge_sdk.converters.graph.to_onnx import open_session
+from edge_sdk.converters.graph.reference import open_session
 from edge_sdk.converters.parts import discard, matches_whole
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.fp16 import overflowing_place

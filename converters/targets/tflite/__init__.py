@@ -1,11 +1,10 @@
 """TFLite: a flatbuffer written straight from the graph, NHWC, in ops that XNNPACK and the GPU delegate take."""
 
 from edge_sdk.bundle.manifest import Network
-from edge_sdk.converters.graph import Graph, Node, rewrite
-from edge_sdk.converters.graph.expansions import expand
+from edge_sdk.converters.graph import Graph, Node, expand, rewrite
 from edge_sdk.converters.passes.channels import selection_as_convolution
 from edge_sdk.converters.passes.resampling import repeat_factor, transposed_as_subpixel
-from edge_sdk.converters.quantization.plan import Scheme
+from edge_sdk.converters.plan import Scheme
 from edge_sdk.converters.targets.base import Job, Target
 from edge_sdk.converters.targets.fp16 import fp32_notes
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes

@@ -8,7 +8,7 @@ import numpy as np
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.graph.normalise import OPEN_END
 from edge_sdk.converters.passes.resampling import interpolation, repeat_factor
-from edge_sdk.converters.quantization.plan import SIGMOID_ENCODING
+from edge_sdk.converters.plan import SIGMOID_ENCODING
 from edge_sdk.converters.targets.base import unsupported
 from edge_sdk.converters.targets.tflite.flatbuffer import Options
 from edge_sdk.converters.targets.tflite.gpu import repeats_right_matrix

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_sdk.converters.graph import Node, Shape
-from edge_sdk.converters.quantization.plan import PIXEL_ENCODING, Encoding
+from edge_sdk.converters.plan import PIXEL_ENCODING, Encoding
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite.flatbuffer import ModelFile, Options, Quantization
 

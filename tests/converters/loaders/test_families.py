@@ -9,7 +9,7 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.converters.graph.to_onnx import as_batch
+from edge_sdk.converters.graph.reference import as_batch
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.revive import revive
 from edge_sdk.converters.loaders.unpickle import read_checkpoint

@@ -14,7 +14,7 @@ from torchvision import models, transforms
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.converters.graph.to_onnx import Reference
+from edge_sdk.converters.graph.reference import Reference
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from edge_sdk.core.tensors import worst_error

@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edge_sdk
 from edge_sdk.benchmarking.android.correctness import THRESHOLDS, Reference
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes

@@ -3,8 +3,8 @@
 import pytest
 
 from edge_sdk import EdgeError
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.graph.reference import Reference, as_batch
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets import get_target
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.core.tensors import worst_error

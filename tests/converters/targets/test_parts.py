@@ -8,7 +8,7 @@ import pytest
 from torch import nn
 
 from edge_sdk.converters.box_branches import write_staged
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.stem import write_gpu_stem
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import ONNX, mobile

@@ -13,7 +13,7 @@ from torch import nn
 
 import edge_sdk
 from edge_sdk import EdgeError
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.converters.targets.base import Job

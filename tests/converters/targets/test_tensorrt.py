@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from edge_sdk import EdgeError
-from edge_sdk.converters.graph.to_onnx import Reference, as_batch
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.graph.reference import Reference, as_batch
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import TENSORRT
 from edge_sdk.core.tensors import worst_error

@@ -4,7 +4,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from torch import nn
 
-from edge_sdk.converters.quantization.plan import Plan
+from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
 from tests.blocks import FIXED, FREE, layer
