@@ -20,7 +20,7 @@ from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes.stems import Convolution, Frame, GpuStem, Slices
 from edge_sdk.runtimes.stems.frames import FORMATS, PixelFormat
-from edge_sdk.runtimes.stems.gpu import Job
+from edge_sdk.runtimes.stems.gpu import Launch
 from edge_sdk.runtimes.stems.reference import error_ratio
 
 SPEC = Input(640, 640, fixed=False, stride=32)
@@ -53,28 +53,28 @@ def worst_error(stem: GpuStem) -> float:
     return float(np.max(ratios))
 
 
-def time_steps(sides: dict[str, GpuStem], job: Job, blocks: int) -> dict[str, np.ndarray]:
+def time_steps(sides: dict[str, GpuStem], launch: Launch, blocks: int) -> dict[str, np.ndarray]:
     """Median milliseconds of upload, kernel and download. Sides take turns, and the first block only warms up."""
     runs: dict[str, list[np.ndarray]] = {name: [] for name in sides}
     for _, (name, side), _ in itertools.product(range(blocks + 1), sides.items(), range(RUNS_IN_BLOCK)):
         marks = [time.perf_counter()]
         for step in (side.upload, side.compute, side.download):
-            step(job)
+            step(launch)
             marks.append(time.perf_counter())
         runs[name].append(np.diff(marks))
     return {name: 1000 * np.median(seconds[RUNS_IN_BLOCK:], axis=0) for name, seconds in runs.items()}
 
 
-def compare(fused: GpuStem, peers: Callable[[Job], dict[str, GpuStem]], blocks: int) -> float:
+def compare(fused: GpuStem, peers: Callable[[Launch], dict[str, GpuStem]], blocks: int) -> float:
     """Print the times, and return the least speed-up of the kernel over the first peer."""
     rows, speedups = [], []
     for height, width in TIMED_SIZES:
         frame = random_frame(height, width)
-        job = fused.plan(frame)
-        sides = {"fused": fused, **peers(job)}
-        times = time_steps(sides, job, blocks)
+        launch = fused.plan(frame)
+        sides = {"fused": fused, **peers(launch)}
+        times = time_steps(sides, launch, blocks)
         for name, steps in times.items():
-            if not error_ratio(sides[name].download(job), frame, fused.spec, fused.stage, ONE_LEVEL) <= 1:
+            if not error_ratio(sides[name].download(launch), frame, fused.spec, fused.stage, ONE_LEVEL) <= 1:
                 raise EdgeError(name, "its features do not match the reference", "Report this with the device's name.")
             cells = (f"{value:.2f}" for value in (*steps, steps.sum(), steps[1] / times["fused"][1]))
             rows.append((f"{width}x{height}", name, *cells))
@@ -91,10 +91,10 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         from edge_sdk.runtimes.stems.opencl import OpenClStem as Stem
 
-    def peers(job: Job) -> dict[str, GpuStem]:
+    def peers(launch: Launch) -> dict[str, GpuStem]:
         if arguments.cuda:
             return {"PyTorch": PyTorchPath(SPEC, stage, "cuda")}
-        return {"direct": DirectOpenCl(SPEC, stage, job), "CPU path": CpuPath(SPEC, stage)}
+        return {"direct": DirectOpenCl(SPEC, stage, launch), "CPU path": CpuPath(SPEC, stage)}
 
     fused = Stem(SPEC, stage)
     on_gpu = not fused.provider.startswith("OpenCL CPU")

@@ -10,7 +10,7 @@ from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import Input, letterbox
 from edge_sdk.runtimes import usable_cores
 from edge_sdk.runtimes.stems import Convolution, GpuStem
-from edge_sdk.runtimes.stems.gpu import Job, widen
+from edge_sdk.runtimes.stems.gpu import Launch, widen
 
 SLICE_STARTS = ((0, 0), (1, 0), (0, 1), (1, 1))
 
@@ -24,7 +24,7 @@ def unfolded(stage: Convolution) -> Convolution:
 class DirectOpenCl(GpuStem):
     """Seven launches on buffers, with work-group sizes left to the driver."""
 
-    def __init__(self, spec: Input, stage: Convolution, job: Job) -> None:
+    def __init__(self, spec: Input, stage: Convolution, launch: Launch) -> None:
         from edge_sdk.runtimes.stems.opencl import cl, find_device
 
         super().__init__(spec, stage)
@@ -35,27 +35,27 @@ class DirectOpenCl(GpuStem):
         program = cl.Program(context, source).build(["-cl-std=CL1.2", "-w", f"-DPAD_VALUE={spec.pad_value}"])
         self._kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         flags = cl.mem_flags
-        canvas_bytes = 4 * 3 * math.prod(job.geometry.canvas)
-        self._frame = cl.Buffer(context, flags.READ_ONLY | flags.ALLOC_HOST_PTR, job.planes[0].nbytes)
+        canvas_bytes = 4 * 3 * math.prod(launch.geometry.canvas)
+        self._frame = cl.Buffer(context, flags.READ_ONLY | flags.ALLOC_HOST_PTR, launch.planes[0].nbytes)
         self._canvas, self._joined = (cl.Buffer(context, flags.READ_WRITE, canvas_bytes) for _ in range(2))
         self._parts = [cl.Buffer(context, flags.READ_WRITE, canvas_bytes // 4) for _ in SLICE_STARTS]
         self._weights = cl.Buffer(context, flags.READ_ONLY | flags.COPY_HOST_PTR, hostbuf=unfolded(stage).parameters())
-        self._output = cl.Buffer(context, flags.WRITE_ONLY | flags.ALLOC_HOST_PTR, 2 * math.prod(job.shape))
+        self._output = cl.Buffer(context, flags.WRITE_ONLY | flags.ALLOC_HOST_PTR, 2 * math.prod(launch.shape))
 
-    def upload(self, job: Job) -> None:
-        self._cl.enqueue_copy(self._queue, self._frame, job.planes[0])
+    def upload(self, launch: Launch) -> None:
+        self._cl.enqueue_copy(self._queue, self._frame, launch.planes[0])
 
-    def compute(self, job: Job) -> None:
-        kernels, queue, (columns, rows) = self._kernels, self._queue, job.grid
-        kernels["resize"](queue, job.geometry.canvas[::-1], None, self._frame, self._canvas, *job.scalars[2:8])
+    def compute(self, launch: Launch) -> None:
+        kernels, queue, (columns, rows) = self._kernels, self._queue, launch.grid
+        kernels["resize"](queue, launch.geometry.canvas[::-1], None, self._frame, self._canvas, *launch.scalars[2:8])
         for part, start in zip(self._parts, SLICE_STARTS, strict=True):
             kernels["slice"](queue, (columns, 3 * rows), None, self._canvas, part, *map(np.int32, start))
         kernels["concatenate"](queue, (3 * rows * columns,), None, *self._parts, self._joined)
-        kernels["convolve"](queue, job.grid, None, self._joined, self._weights, self._output).wait()
+        kernels["convolve"](queue, launch.grid, None, self._joined, self._weights, self._output).wait()
 
-    def download(self, job: Job) -> np.ndarray:
+    def download(self, launch: Launch) -> np.ndarray:
         read = self._cl.map_flags.READ
-        mapped, _ = self._cl.enqueue_map_buffer(self._queue, self._output, read, 0, job.shape, np.float16)
+        mapped, _ = self._cl.enqueue_map_buffer(self._queue, self._output, read, 0, launch.shape, np.float16)
         with mapped.base:
             return widen(mapped)
 
@@ -85,13 +85,13 @@ class CpuPath(GpuStem):
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
 
-    def upload(self, job: Job) -> None:
+    def upload(self, launch: Launch) -> None:
         """The frame is already where it is needed."""
 
-    def compute(self, job: Job) -> None:
-        self._features = self._session.run(None, {"pixels": letterbox(job.planes[0], self.spec)[0][None]})[0]
+    def compute(self, launch: Launch) -> None:
+        self._features = self._session.run(None, {"pixels": letterbox(launch.planes[0], self.spec)[0][None]})[0]
 
-    def download(self, job: Job) -> np.ndarray:
+    def download(self, launch: Launch) -> np.ndarray:
         return self._features[0]
 
 
@@ -111,12 +111,12 @@ class PyTorchPath(GpuStem):
             torch.from_numpy(array).to(device).half() for array in (unfolded(stage).weight, stage.bias)
         )
 
-    def upload(self, job: Job) -> None:
-        self._frame = self._torch.from_numpy(job.planes[0]).to(self._device)
+    def upload(self, launch: Launch) -> None:
+        self._frame = self._torch.from_numpy(launch.planes[0]).to(self._device)
         self._wait()
 
-    def compute(self, job: Job) -> None:
-        functional, place = self._torch.nn.functional, job.geometry
+    def compute(self, launch: Launch) -> None:
+        functional, place = self._torch.nn.functional, launch.geometry
         below, right = (place.canvas[0] - place.scaled[0] - place.top, place.canvas[1] - place.scaled[1] - place.left)
         pixels = functional.interpolate(self._frame.permute(2, 0, 1)[None].half(), place.scaled, mode="bilinear")
         pixels = functional.pad(pixels, (place.left, right, place.top, below), value=self.spec.pad_value)
@@ -124,5 +124,5 @@ class PyTorchPath(GpuStem):
         self._features = functional.silu(functional.conv2d(slices, self._weight, self._bias, padding=1), inplace=True)
         self._wait()
 
-    def download(self, job: Job) -> np.ndarray:
+    def download(self, launch: Launch) -> np.ndarray:
         return widen(self._features[0].contiguous().cpu().numpy())

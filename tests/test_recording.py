@@ -13,7 +13,7 @@ from edge_sdk import EdgeError
 from edge_sdk.commands import run
 from edge_sdk.media.recording import Recording
 from edge_sdk.media.saving import Saver
-from edge_sdk.media.sources import Frame, Source
+from edge_sdk.media.sources import Source, SourceFrame
 from edge_sdk.video import Video
 from tests.cameras import camera, jpeg, number_of, numbered, write_numbered
 from tests.commands.calling import call, script
@@ -117,5 +117,5 @@ def test_a_video_too_wide_to_save_is_reported_and_the_rest_is_saved(demo_bundle,
 )
 def test_a_picture_too_large_for_its_format_is_saved_as_png(name, shape, saved, tmp_path):
     picture = numbered(9, shape)
-    Saver(tmp_path).write(Frame(Source(Path(name), Path(name)), picture), picture)
+    Saver(tmp_path).write(SourceFrame(Source(Path(name), Path(name)), picture), picture)
     assert [(file.name, cv2.imread(str(file)).shape[:2]) for file in tmp_path.iterdir()] == [(saved, shape)]

@@ -14,7 +14,7 @@ from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say
 
 if TYPE_CHECKING:
-    from edge_sdk.media.sources import Frame
+    from edge_sdk.media.sources import SourceFrame
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,7 +49,7 @@ def _run(arguments: argparse.Namespace) -> int:
     results = detector.stream(reader.images(), arguments.conf, arguments.iou, arguments.max_det, reader.live)
     saver = Saver(arguments.save)
 
-    def processed() -> Generator[tuple["Frame", Any], None, None]:
+    def processed() -> Generator[tuple["SourceFrame", Any], None, None]:
         with closing(results), saver:
             for found in results:
                 frame = reader.pending.popleft()
@@ -64,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> int:
     return 1 if reader.failures or saver.unsaved else 0
 
 
-def _print_text(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]) -> None:
+def _print_text(results: Iterable[tuple["SourceFrame", Any]], names: Mapping[int, str]) -> None:
     for frame, found in results:
         if isinstance(found, list):
             text = ", ".join(f"tensor {'x'.join(map(str, tensor.shape))}" for tensor in found)
@@ -76,7 +76,7 @@ def _print_text(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]
         )
 
 
-def _print_json(results: Iterable[tuple["Frame", Any]], names: Mapping[int, str]) -> None:
+def _print_json(results: Iterable[tuple["SourceFrame", Any]], names: Mapping[int, str]) -> None:
     """One array, written a frame at a time and closed however the run ends."""
     separator = ""
     try:

@@ -10,7 +10,7 @@ from edge_sdk.core.paths import native_path
 from edge_sdk.core.progress import say
 from edge_sdk.media.images import WRITTEN_SUFFIXES, fits_format, write_image
 from edge_sdk.media.recording import LONGEST_SIDE, Recording
-from edge_sdk.media.sources import Frame, Source
+from edge_sdk.media.sources import Source, SourceFrame
 
 
 class Saver:
@@ -29,7 +29,7 @@ class Saver:
     def __exit__(self, *_: object) -> None:
         self._close_video()
 
-    def write(self, frame: Frame, picture: np.ndarray) -> None:
+    def write(self, frame: SourceFrame, picture: np.ndarray) -> None:
         name, size = frame.source.saved_as, (picture.shape[1], picture.shape[0])
         if self._video and (frame.source is not self._source or size != self._video.size):
             self._close_video()

@@ -30,7 +30,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Frame:
+class SourceFrame:
     source: Source
     image: np.ndarray
     number: int | None = None  # None for a picture
@@ -43,7 +43,7 @@ class FrameReader:
 
     def __init__(self, arguments: Sequence[str], skip: Path | None = None) -> None:
         self._sources = [source for argument in arguments for source in _expand(argument, skip)]
-        self.pending: deque[Frame] = deque()  # read by `images`, and not yet taken by the caller
+        self.pending: deque[SourceFrame] = deque()  # read by `images`, and not yet taken by the caller
         self.failures = 0
         self.live = any(isinstance(source.location, str) for source in self._sources)
 
@@ -77,10 +77,10 @@ def _expand(argument: str, skip: Path | None) -> list[Source]:
     return [Source(file, file.relative_to(path)) for file in files]
 
 
-def _frames(source: Source) -> Iterator[Frame]:
+def _frames(source: Source) -> Iterator[SourceFrame]:
     if isinstance(source.location, Path) and not is_video(source.location):
-        yield Frame(source, read_image(source.location))
+        yield SourceFrame(source, read_image(source.location))
         return
     with Video(source.location) as video:
         for frame in video.timed_frames():
-            yield Frame(source, frame.image, frame.number, frame.time_s, video.fps)
+            yield SourceFrame(source, frame.image, frame.number, frame.time_s, video.fps)

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_sdk.core.errors import EdgeError, first_line, require
 from edge_sdk.core.letterbox import Input
-from edge_sdk.runtimes.stems.gpu import GpuStem, Job, widen
+from edge_sdk.runtimes.stems.gpu import GpuStem, Launch, widen
 from edge_sdk.runtimes.stems.stages import Stage, build_options
 
 SOURCE = Path(__file__).with_name("focus.cu")
@@ -38,17 +38,17 @@ class CudaStem(GpuStem):
             cause = f"the stem's kernel cannot be built ({first_line(error)})"
             raise EdgeError(self.provider, cause, "Install the CuPy package for your CUDA version.") from error
 
-    def upload(self, job: Job) -> None:
+    def upload(self, launch: Launch) -> None:
         with self._stream:
-            self._planes = [self._cupy.asarray(plane, order="C") for plane in job.planes]
+            self._planes = [self._cupy.asarray(plane, order="C") for plane in launch.planes]
         self._stream.synchronize()
 
-    def compute(self, job: Job) -> None:
+    def compute(self, launch: Launch) -> None:
         with self._stream:
-            self._output = self._cupy.empty(job.shape, np.float16)
+            self._output = self._cupy.empty(launch.shape, np.float16)
             memory = (self._planes[0], self._planes[-1], self._parameters, self._output)
-            self._kernel(job.groups(self.group), self.group, (*memory, *job.scalars))
+            self._kernel(launch.groups(self.group), self.group, (*memory, *launch.scalars))
         self._stream.synchronize()
 
-    def download(self, job: Job) -> np.ndarray:
+    def download(self, launch: Launch) -> np.ndarray:
         return widen(self._output.get(stream=self._stream))

@@ -23,7 +23,7 @@ def widen(halves: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Launch:
     """One frame's work."""
 
     planes: list[np.ndarray]
@@ -58,17 +58,17 @@ class GpuStem(ABC):
 
     def __call__(self, frame: np.ndarray | Frame) -> tuple[np.ndarray, Geometry]:
         claim_gpu(self.provider)
-        job = self.plan(frame if isinstance(frame, Frame) else Frame(frame))
+        launch = self.plan(frame if isinstance(frame, Frame) else Frame(frame))
         try:
             with self._lock:
-                self.upload(job)
-                self.compute(job)
-                return self.download(job), job.geometry
+                self.upload(launch)
+                self.compute(launch)
+                return self.download(launch), launch.geometry
         except self.driver_errors as error:
             cause = f"the stem failed ({first_line(error)})"
             raise EdgeError(self.provider, cause, "Free some GPU memory, or run without the stem option.") from error
 
-    def plan(self, frame: Frame) -> Job:
+    def plan(self, frame: Frame) -> Launch:
         planes = frame.planes()
         height, width = planes[0].shape[:2]
         if max(height, width) > self.max_side:
@@ -81,13 +81,13 @@ class GpuStem(ABC):
             *(height, width, *geometry.scaled, geometry.top, geometry.left, *geometry.canvas),
         )
         shape = (rows, columns, features) if self.stage.layout == "nhwc" else (features, rows, columns)
-        return Job(planes, geometry, tuple(map(np.int32, scalars)), (columns, rows), shape)
+        return Launch(planes, geometry, tuple(map(np.int32, scalars)), (columns, rows), shape)
 
     @abstractmethod
-    def upload(self, job: Job) -> None: ...
+    def upload(self, launch: Launch) -> None: ...
 
     @abstractmethod
-    def compute(self, job: Job) -> None: ...
+    def compute(self, launch: Launch) -> None: ...
 
     @abstractmethod
-    def download(self, job: Job) -> np.ndarray: ...
+    def download(self, launch: Launch) -> np.ndarray: ...

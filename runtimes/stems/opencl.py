@@ -11,7 +11,7 @@ import numpy as np
 from edge_sdk.core.errors import EdgeError, first_line, require
 from edge_sdk.core.letterbox import Input
 from edge_sdk.runtimes.stems.frames import Frame
-from edge_sdk.runtimes.stems.gpu import GpuStem, Job, widen
+from edge_sdk.runtimes.stems.gpu import GpuStem, Launch, widen
 from edge_sdk.runtimes.stems.stages import Stage, build_options
 from edge_sdk.runtimes.stems.tuning import GROUPS, Group, tuned_kernel
 
@@ -83,28 +83,28 @@ class OpenClStem(GpuStem):
             lambda kernel, group: self._launch(kernel, group, trial),
         )
 
-    def upload(self, job: Job) -> None:
-        shapes = [plane.shape for plane in job.planes]
+    def upload(self, launch: Launch) -> None:
+        shapes = [plane.shape for plane in launch.planes]
         if shapes != self._shapes:
             flags = cl.mem_flags.WRITE_ONLY | cl.mem_flags.HOST_READ_ONLY | cl.mem_flags.ALLOC_HOST_PTR
-            output = cl.Buffer(self._context, flags, 2 * math.prod(job.shape))
-            self._images, self._output, self._shapes = list(map(self._new_image, job.planes)), output, shapes
-        for image, plane in zip(self._images, job.planes, strict=True):
+            output = cl.Buffer(self._context, flags, 2 * math.prod(launch.shape))
+            self._images, self._output, self._shapes = list(map(self._new_image, launch.planes)), output, shapes
+        for image, plane in zip(self._images, launch.planes, strict=True):
             self._fill(image, plane)
         self._queue.finish()
 
-    def compute(self, job: Job) -> None:
-        self._launch(self._kernel, self.group, job)
+    def compute(self, launch: Launch) -> None:
+        self._launch(self._kernel, self.group, launch)
 
-    def download(self, job: Job) -> np.ndarray:
-        mapped, _ = cl.enqueue_map_buffer(self._queue, self._output, cl.map_flags.READ, 0, job.shape, np.float16)
+    def download(self, launch: Launch) -> np.ndarray:
+        mapped, _ = cl.enqueue_map_buffer(self._queue, self._output, cl.map_flags.READ, 0, launch.shape, np.float16)
         with mapped.base:
             return widen(mapped)
 
-    def _launch(self, kernel: Any, group: Group, job: Job) -> None:
-        across, down = job.groups(group)
+    def _launch(self, kernel: Any, group: Group, launch: Launch) -> None:
+        across, down = launch.groups(group)
         memory = (self._images[0], self._images[-1], self._parameters, self._output)
-        kernel(self._queue, (across * group[0], down * group[1]), group, *memory, *job.scalars).wait()
+        kernel(self._queue, (across * group[0], down * group[1]), group, *memory, *launch.scalars).wait()
 
     def _depth(self, plane: np.ndarray) -> int:
         return 1 if plane.ndim == 2 and self._has_gray_images else 4

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_sdk.benchmarking.android import app, battery, correctness
 from edge_sdk.benchmarking.android.phones import Phone, find_phones
-from edge_sdk.benchmarking.android.protocol import Check, Job, RawImage, Record
+from edge_sdk.benchmarking.android.protocol import Check, PhoneJob, RawImage, Record
 from edge_sdk.benchmarking.android.transcribe import transcribe
 from edge_sdk.benchmarking.frames import load_frames
 from edge_sdk.benchmarking.plan import Plan, alternate, cool_down
@@ -102,7 +102,7 @@ def stage(folder: Path, bundles: Sequence[Bundle], frames: list[np.ndarray], pla
     for image, frame in zip(images, frames, strict=True):
         (folder / image.file).write_bytes(frame.tobytes())
     for index, bundle in enumerate(bundles):
-        job = Job(
+        job = PhoneJob(
             bundle=f"bundle-{index}",
             images=images,
             device=plan.device,

@@ -1,6 +1,6 @@
 """What passes between the host and the app: a job file one way, and a record of JSON lines the other.
 
-The app's side is Job.java and Event.java. Times are seconds on the phone's monotonic clock.
+The app's side is PhoneJob.java and Event.java. Times are seconds on the phone's monotonic clock.
 """
 
 import json
@@ -24,7 +24,7 @@ class Thresholds(Struct):
     max_det: int
 
 
-class Job(Struct, kw_only=True):
+class PhoneJob(Struct, kw_only=True):
     """Paths are relative to the job file."""
 
     bundle: str
@@ -56,7 +56,7 @@ class Sample(Event):
     battery_c: float | None = None
 
 
-class Frame(Event):
+class FrameTimes(Event, tag="frame"):
     preprocess_ms: float
     inference_ms: float
     postprocess_ms: float
@@ -116,7 +116,9 @@ class Record:
         for line in text.split("\n")[:-1]:
             try:
                 # Unlike msgspec's parser, this one takes the NaN that a broken engine may give.
-                event = msgspec.convert(json.loads(line), Sample | Frame | Loaded | Idle | Check | Finished | Failed)
+                event = msgspec.convert(
+                    json.loads(line), Sample | FrameTimes | Loaded | Idle | Check | Finished | Failed
+                )
             except (ValueError, msgspec.ValidationError) as error:
                 cause = f"its record cannot be read ({error})"
                 raise EdgeError("the app", cause, "Build it again with `make apk`, from this release.") from error

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from edge_sdk.benchmarking.android.battery import infer_power
-from edge_sdk.benchmarking.android.protocol import Finished, Frame, Idle, Loaded, Record, Sample
+from edge_sdk.benchmarking.android.protocol import Finished, FrameTimes, Idle, Loaded, Record, Sample
 from edge_sdk.benchmarking.recording import Frames, Recording, Series
 
 
@@ -16,7 +16,7 @@ def transcribe(record: Record, recording: Recording) -> None:
         recording.details["Cores"] = " + ".join(clusters) or "not disclosed"
     if finished := record.first(Finished):
         recording.peak_memory_mb, recording.complete = finished.peak_memory_mb, True
-    frames = record.all(Frame)
+    frames = record.all(FrameTimes)
     recording.frames = Frames(
         start_s=[frame.time_s for frame in frames],
         preprocess_ms=[frame.preprocess_ms for frame in frames],
