@@ -17,13 +17,14 @@ demo: $(VENV_READY)
 test: $(VENV_READY)
 	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(PYTHON) -m pytest --numprocesses 2 --dist loadgroup $(PYTEST_OPTIONS)
 
-# mypy cannot follow the folder mapping in pyproject.toml, so it reads a copy laid out as installed.
+# mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read a copy laid out as installed.
 lint: $(VENV_READY)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R edge_sdk build/typed/ && cp -R converters runtimes jetson build/typed/edge_sdk/
 	cd build/typed && $(PYTHON) -m mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p edge_sdk
+	cd build/typed && $(abspath $(VENV))/bin/lint-imports --no-cache ../../pyproject.toml
 
 # Needs Debian and qemu-user 10 or later.
 test-arm: $(VENV_READY)

@@ -13,7 +13,7 @@ import edge_sdk
 from edge_sdk.benchmarking.comparison import ratio
 from edge_sdk.benchmarking.results import Ratio, Result
 from edge_sdk.benchmarking.storage import JSON_NAME, read_results
-from edge_sdk.bundle.reading import MANIFEST_NAME
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME
 from edge_sdk.commands import bench
 from edge_sdk.commands.common import run_command
 from edge_sdk.core.errors import require

@@ -7,9 +7,9 @@ import numpy as np
 
 from edge_sdk.bundle.manifest import BoxBranch, Staged
 from edge_sdk.converters.graph import Graph, Node
-from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.channels import ACTIVATIONS
 from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.parts import discard, matches_whole, runner
 from edge_sdk.core.progress import say
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.tasks.head import Head

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from edge_sdk.bundle.manifest import FORMAT_VERSION, Manifest
-from edge_sdk.bundle.reading import MANIFEST_NAME, field_digests, file_digest
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME, field_digests
+from edge_sdk.bundle.reading import file_digest
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import native_path
 from edge_sdk.core.progress import say

@@ -8,11 +8,11 @@ import numpy as np
 
 from edge_sdk.bundle.manifest import Activation, Network, Stem
 from edge_sdk.converters.graph import rewrite
-from edge_sdk.converters.parts import discard, matches_whole, runner
 from edge_sdk.converters.passes.focus import focus_convolutions, unfold_focus
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.targets.base import Job
+from edge_sdk.converters.targets.parts import discard, matches_whole, runner
 from edge_sdk.converters.workbench import Workbench, median_ms
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say

@@ -10,7 +10,8 @@ from edge_sdk.core.offline import switch_off_onnxruntime_telemetry
 if TYPE_CHECKING:
     from edge_sdk.converters.api import convert
     from edge_sdk.core.results import Detections
-    from edge_sdk.inference.detector import Detector, load
+    from edge_sdk.inference.detector import Detector
+    from edge_sdk.inference.loading import load
 
 switch_off_onnxruntime_telemetry()
 
@@ -22,7 +23,7 @@ __all__ = ["Detections", "Detector", "EdgeError", "convert", "load"]
 
 _HOMES = {
     "convert": "converters.api",
-    "load": "inference.detector",
+    "load": "inference.loading",
     "Detector": "inference.detector",
     "Detections": "core.results",
 }

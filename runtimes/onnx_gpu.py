@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.bundle.manifest import Manifest, Network
-from edge_sdk.bundle.reading import MANIFEST_NAME, read_manifest
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME, read_manifest
 from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.runtimes.onnx_session import open_session, ort
 from edge_sdk.runtimes.tensorrt_cache import engine_cache

@@ -56,7 +56,7 @@ def as_batch(pixels: np.ndarray) -> np.ndarray:
 
 
 def _with_free_size(graph: Graph) -> onnx.ModelProto:
-    shape = (*graph.input_shape[:2], "height", "width")
+    shape: tuple[int | str, ...] = (*graph.input_shape[:2], "height", "width")
     inputs = [helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, shape)]
     outputs = [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(graph.outputs.values())]
     return assemble(graph.nodes, inputs, outputs)

@@ -10,12 +10,13 @@ from edge_sdk.benchmarking.analysis import analyse, describe
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.results import Result
-from edge_sdk.bundle.reading import MANIFEST_NAME, open_bundle
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import native_path
 from edge_sdk.datasets import Dataset, load_dataset
-from edge_sdk.inference.detector import load
 from edge_sdk.inference.evaluation import classes_to_score, evaluate
+from edge_sdk.inference.loading import load
 from edge_sdk.jetson import Board
 
 

@@ -17,7 +17,7 @@ from edge_sdk.benchmarking.frames import load_frames
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Frames
 from edge_sdk.core.errors import EdgeError
-from edge_sdk.inference.detector import load
+from edge_sdk.inference.loading import load
 
 _REPORT_INTERVAL_S = 0.25
 _PR_SET_PDEATHSIG = 1

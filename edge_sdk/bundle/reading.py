@@ -1,19 +1,14 @@
 """Opening a bundle: nothing reaches an engine until the manifest and every file check out."""
 
 import hashlib
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_sdk.bundle.manifest import FORMAT_VERSION, Manifest
+from edge_sdk.bundle.manifest import Manifest
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME, RESTORE, read_manifest
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import native_path
-from edge_sdk.core.versioned import read_versioned
-
-MANIFEST_NAME = "manifest.json"
-_GUARDED_FIELDS = ("engine", "input", "head", "network", "stem", "staged", "files")
-_RESTORE = "Copy the bundle again, or make a new one with edge-convert."
 
 
 @dataclass(frozen=True)
@@ -59,27 +54,7 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
     for name, digest in manifest.files.items():
         file = folder / name
         if not file.is_file():
-            raise EdgeError(file, "the bundle lacks this file", _RESTORE)
+            raise EdgeError(file, "the bundle lacks this file", RESTORE)
         if file_digest(file) != digest:
-            raise EdgeError(file, "the file is truncated or was changed after conversion", _RESTORE)
+            raise EdgeError(file, "the file is truncated or was changed after conversion", RESTORE)
     return Bundle(folder, manifest)
-
-
-def field_digests(text: str | bytes) -> dict[str, str]:
-    """Of a manifest as written, so that they hold whatever fields a later release adds. Class names may be edited."""
-    fields = json.loads(text)
-    canonical = {name: json.dumps(fields.get(name), sort_keys=True).encode() for name in _GUARDED_FIELDS}
-    return {name: hashlib.sha256(value).hexdigest()[:16] for name, value in canonical.items()}
-
-
-def read_manifest(file: Path) -> Manifest:
-    manifest = read_versioned(file, Manifest, FORMAT_VERSION, _RESTORE)
-    for name, digest in field_digests(file.read_bytes()).items():
-        if manifest.digests.get(name) != digest:
-            raise EdgeError(file, f"`{name}` was changed after conversion, and no longer describes the model", _RESTORE)
-    if manifest.head:
-        level = manifest.head.levels[0]
-        (scores,) = (output for output in manifest.network.outputs if output.name == level.classes)
-        if (count := scores.shape[1] // level.predictions_per_cell) != len(manifest.names):
-            raise EdgeError(file, f"there are {len(manifest.names)} names for {count} classes", "Give one for each.")
-    return manifest

@@ -31,8 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     from edge_sdk.datasets import load_dataset
-    from edge_sdk.inference.detector import load
     from edge_sdk.inference.evaluation import evaluate
+    from edge_sdk.inference.loading import load
     from edge_sdk.tasks.scoring.objects import OPERATING_CONF
 
     detector = load(arguments.bundle, arguments.threads, arguments.device, arguments.stem)

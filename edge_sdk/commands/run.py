@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from edge_sdk.inference.detector import load
+    from edge_sdk.inference.loading import load
     from edge_sdk.media.saving import Saver
     from edge_sdk.media.sources import FrameReader
     from edge_sdk.tasks.drawing import annotate

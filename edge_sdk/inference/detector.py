@@ -4,19 +4,17 @@ import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from edge_sdk.bundle.reading import Bundle, open_bundle
-from edge_sdk.core.errors import EdgeError, refuse_address
-from edge_sdk.core.letterbox import Geometry, letterbox
+from edge_sdk.bundle.reading import Bundle
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.letterbox import Geometry
 from edge_sdk.core.results import Detections
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.inference.lanes import Lanes
-from edge_sdk.inference.opener import EngineOpener
 from edge_sdk.inference.prefetch import prefetch
 from edge_sdk.inference.sparse import StagedEngine
 from edge_sdk.media.images import ImageLike, as_bgr
@@ -121,33 +119,3 @@ def _is_one_image(frames: object) -> bool:
 
 def _infer(engine: Engine, array: np.ndarray, conf: float) -> Tensors:
     return engine.run(array, conf) if isinstance(engine, StagedEngine) else engine.run(array)
-
-
-def load(
-    bundle: str | os.PathLike[str], threads: int | None = None, device: str = "cpu", stem: str | None = None
-) -> Detector:
-    """Open a bundle with the engine that its manifest names.
-
-    `stem="opencl"` or `"cuda"` moves preprocessing and the Focus stem to the GPU. A device that is asked for is used or
-    refused, never replaced.
-    """
-    refuse_address(bundle, device, stem)
-    opened = open_bundle(bundle)
-    manifest = opened.manifest
-    front_end: FrontEnd = partial(letterbox, spec=manifest.input)
-    network = manifest.network
-    if stem is not None:
-        from edge_sdk.runtimes.stems import open_stem
-
-        front_end, network = open_stem(stem, opened)
-    staged = manifest.staged if device == "cpu" and stem is None else None  # on a GPU, each further call is costly
-    parts = [staged.scores, *(branch.network for branch in staged.boxes)] if staged else []
-    open_network = EngineOpener(opened, [network, *parts], device)
-
-    def open_with(threads: int | None) -> Engine:
-        if staged and manifest.head:
-            return StagedEngine(open_network, threads, network, staged, manifest.head)
-        return open_network(network, threads)
-
-    engine = open_with(threads)
-    return Detector(opened, engine, front_end, Lanes(open_with, engine.threads) if device == "cpu" else None)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import edge_sdk
-from edge_sdk.bundle.reading import field_digests, open_bundle
+from edge_sdk.bundle.manifest_file import field_digests
+from edge_sdk.bundle.reading import open_bundle
 from tests.graphs import overflowing_model, random_pixels
 from tests.user_files import edit_manifest
 

@@ -9,11 +9,11 @@ import onnxruntime as ort
 
 from edge_sdk.bundle.manifest import Network
 from edge_sdk.converters.graph.reference import open_session
-from edge_sdk.converters.parts import discard, matches_whole
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.fp16 import overflowing_place
 from edge_sdk.converters.targets.onnx.model import layout_of, onnx_model
 from edge_sdk.converters.targets.onnx.split import split_by_processor
+from edge_sdk.converters.targets.parts import discard, matches_whole
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import in_source_layout

@@ -8,7 +8,7 @@ from edge_sdk.benchmarking.android.protocol import Box, Check, Thresholds
 from edge_sdk.bundle.reading import Bundle
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.results import Detections, agreement
-from edge_sdk.inference.detector import load
+from edge_sdk.inference.loading import load
 
 # Both sides report weak boxes too, so that a score that only slips past a threshold is not taken for a lost box.
 THRESHOLDS = Thresholds(conf=0.1, iou=0.7, max_det=300)

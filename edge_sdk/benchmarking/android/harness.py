@@ -16,7 +16,8 @@ from edge_sdk.benchmarking.android.transcribe import transcribe
 from edge_sdk.benchmarking.frames import load_frames
 from edge_sdk.benchmarking.plan import Plan, alternate, cool_down
 from edge_sdk.benchmarking.recording import Recording
-from edge_sdk.bundle.reading import MANIFEST_NAME, Bundle
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME
+from edge_sdk.bundle.reading import Bundle
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say
 
