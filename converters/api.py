@@ -7,11 +7,12 @@ from typing import Any, get_args
 
 from edge_sdk.bundle.manifest import Precision
 from edge_sdk.converters.destination import check_destination
-from edge_sdk.converters.names import read_names
 from edge_sdk.converters.pixel_formats import parse_pixels
 from edge_sdk.converters.request import Request
 from edge_sdk.core.errors import EdgeError, refuse_address, require
+from edge_sdk.datasets import YAML_SUFFIXES, DataYaml
 from edge_sdk.datasets.names import names_in_order
+from edge_sdk.datasets.text_files import read_json, read_text
 
 PathLike = str | os.PathLike[str]
 ACTIVATIONS = ("silu", "relu", "lrelu", "hswish", "mish")  # as YOLOX and its forks name them
@@ -82,6 +83,15 @@ def _given_names(names: PathLike | Sequence[str]) -> tuple[str, ...]:
     if isinstance(names, str | os.PathLike):
         return read_names(Path(names))
     return names_in_order(names, "names") if isinstance(names, dict) else tuple(map(str, names))
+
+
+def read_names(file: Path) -> tuple[str, ...]:
+    """Class names from a data.yaml, a JSON list or map, or a text file with one name a line."""
+    if file.suffix.lower() in YAML_SUFFIXES:
+        return DataYaml(file).names
+    if file.suffix.lower() == ".json":
+        return names_in_order(read_json(file), file)
+    return tuple(line.strip() for line in read_text(file).splitlines() if line.strip())
 
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:

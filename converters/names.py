@@ -1,16 +1,13 @@
 """The class names of a bundle."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.source import Source
 from edge_sdk.core.errors import EdgeError
-from edge_sdk.datasets import YAML_SUFFIXES, DataYaml
-from edge_sdk.datasets.names import names_in_order, numbered_names
-from edge_sdk.datasets.text_files import read_json, read_text
+from edge_sdk.datasets.names import numbered_names
 
 # YOLOX files carry no names, and the published ones are trained on COCO.
 _COCO = (
@@ -25,15 +22,6 @@ _COCO = (
 
 
 _COCO_GROUPS = np.repeat(np.arange(12), (1, 8, 5, 10, 5, 10, 7, 10, 6, 6, 5, 7))  # person, vehicles, street, animals...
-
-
-def read_names(file: Path) -> tuple[str, ...]:
-    """Class names from a data.yaml, a JSON list or map, or a text file with one name a line."""
-    if file.suffix.lower() in YAML_SUFFIXES:
-        return DataYaml(file).names
-    if file.suffix.lower() == ".json":
-        return names_in_order(read_json(file), file)
-    return tuple(line.strip() for line in read_text(file).splitlines() if line.strip())
 
 
 def class_names(given: tuple[str, ...] | None, own: tuple[str, ...], count: int) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from edge_sdk.bundle.manifest import Verification
-from edge_sdk.converters.box_branches import write_staged
+from edge_sdk.converters.branches import write_staged
 from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
 from edge_sdk.converters.identity import source_digest
 from edge_sdk.converters.loaders import load_source
@@ -50,11 +50,12 @@ def run(request: Request) -> None:
     expected = [run_source(pixels) for pixels in probes]
     exact = fp32_tolerance(source, probes)
 
-    # First in float and in a child, so that a wrong layer shows clearly and a crash cannot take this process down.
-    say(f"Checking the graph in {target.engine}")
-    with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
-        verify(folded, Plan(), folded.lower(Plan(), Path(scratch)), Path(scratch), probes, expected, exact)
     bench = choose_focus_form(folded, request.focus)
+    if request.precision != "fp32":
+        # First in float and in a child, so that a wrong layer shows clearly and a crash cannot end this process.
+        say(f"Checking the graph in {target.engine}")
+        with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
+            verify(bench, Plan(), bench.lower(Plan(), Path(scratch)), Path(scratch), probes, expected, exact)
     outcome = plan_precision(bench, request.precision, sample, request.max_drop)
     plan = outcome.plan
     notes += outcome.notes
@@ -63,13 +64,12 @@ def run(request: Request) -> None:
     with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
         folder = Path(scratch)
         manifest, job = bench.lower(plan, folder), bench.job(plan, folder)
-        staged = write_staged(target, job, bench.head) if bench.head else None
-        manifest = msgspec.structs.replace(manifest, staged=staged)
         checks = verify(bench, plan, manifest, folder, probes, expected, exact)
         times = median_ms([bench.engine(plan).run, bench.engine(Plan()).run, run_source], probes[0])
         verification = Verification(
             checks, platform.machine(), times[0], times[1], times[2], outcome.agreement, outcome.accuracy
         )
+        staged = write_staged(target, job, manifest.network, manifest.head) if manifest.head else None
         stem = write_gpu_stem(folded, job, manifest.network)
         notes += target.finish(job)
         manifest = msgspec.structs.replace(
@@ -77,6 +77,7 @@ def run(request: Request) -> None:
             source_sha256=digest,
             source_names=source.names,
             stem=stem,
+            staged=staged,
             tools=_versions(),
             assumptions=source.assumptions,
             notes=tuple(notes),
@@ -99,14 +100,11 @@ def prepare(
     """The optimised graph in the target's ops, and notes for the user."""
     target = get_target(target_name)
     sized = export_sized(source, requested_input(source.input, imgsz), target)
-    graph, head = target.prepare(sized.graph), source.head
-    if head:
-        level = head.levels[0]
-        count = graph.shape(graph.outputs[level.classes])[1] // level.predictions_per_cell
-    else:
-        count = graph.shape(next(iter(graph.outputs.values())))[-1] if names else 0
+    graph, task = target.prepare(sized.graph), source.task
+    shapes = {name: graph.shape(tensor) for name, tensor in graph.outputs.items()}
+    count = task.class_count(shapes) or (next(iter(shapes.values()))[-1] if names else 0)
     labels = class_names(names, source.names, count)
-    return Workbench(source_name, target_name, target, graph, sized.input, head, labels), sized.notes
+    return Workbench(source_name, target_name, target, graph, sized.input, task, labels), sized.notes
 
 
 def _probes(spec: Input, sample: ImageSample | None) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from edge_sdk.converters.pixel_formats import PixelFormat
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import MAX_INPUT_SIDE, Input
 from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks import TASKS, Task
 from edge_sdk.tasks.head import Head
 
 
@@ -33,6 +34,11 @@ class Source:
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
     assumptions: tuple[str, ...] = ()  # a sentence for each point that the file left open, with the evidence
     rounds: bool = False  # it has fake quantizers, so the least change to a sum can move its outputs by whole steps
+    task_name: str | None = None
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.task_name or ("detect" if self.head else "raw")](self.head)
 
 
 def require_numbers(outputs: Tensors, find_place: Callable[[], object]) -> None:

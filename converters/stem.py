@@ -12,7 +12,7 @@ from edge_sdk.converters.passes.focus import focus_convolutions, unfold_focus
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.targets.base import Job
-from edge_sdk.converters.targets.parts import discard, matches_whole, runner
+from edge_sdk.converters.targets.parts import discard, matches_whole, open_lowered
 from edge_sdk.converters.workbench import Workbench, median_ms
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say
@@ -21,6 +21,7 @@ from edge_sdk.media.images import as_bgr
 from edge_sdk.runtimes.stems.frames import Frame
 from edge_sdk.runtimes.stems.reference import reference
 from edge_sdk.runtimes.stems.stages import can_overflow, read_convolution
+from edge_sdk.tasks.raw import Raw
 
 _ACTIVATIONS: dict[str, Activation] = {
     "Silu": "silu",
@@ -42,7 +43,7 @@ def choose_focus_form(bench: Workbench, form: str | None) -> Workbench:
     sliced = replace(bench, graph=rewrite(bench.graph, [unfold_focus]))
     if form or not folded:
         return sliced if form == "slice" else bench
-    stems = [replace(each, graph=each.graph.with_outputs(folded), head=None) for each in (bench, sliced)]
+    stems = [replace(each, graph=each.graph.with_outputs(folded), task=Raw()) for each in (bench, sliced)]
     pixels = probe_image(bench.input.height, bench.input.width, bench.input.channels)
     fold_ms, slice_ms = median_ms([stem.engine(Plan(half=True)).run for stem in map(_pooled, stems)], pixels, runs=9)
     return sliced if slice_ms < 0.9 * fold_ms else bench  # a near tie must not flip from run to run
@@ -54,7 +55,7 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
     conv, *others = graph.consumers(graph.input)
     if others or not conv.get("focus") or len({*conv["pads"]}) != 1 or conv["strides"] != (2, 2):
         return None
-    if len({*conv["weight"].shape[2:]}) != 1:
+    if len({*conv["weight"].shape[2:]}) != 1 or folded.input.placement == "crop":  # the kernels only letterbox
         return None
     if can_overflow(conv["weight"], conv["bias"]):
         say(f"FP16 could overflow in {conv.place}, so the bundle gets no GPU stem. Run it without the stem option.")
@@ -83,7 +84,7 @@ def _run_stem_and_trunk(bench: Workbench, job: Job, stem: Stem, pixels: np.ndarr
     """The stem's file is read as the runtime reads it, and computed as the kernels must."""
     stage = read_convolution(job.path.parent, stem, bench.input)
     features = reference(Frame(as_bgr(pixels)), bench.input, stage)
-    return runner(bench.target.engine, job, stem.trunk)(features.astype(np.float32))
+    return open_lowered(bench.target.engine, job, stem.trunk).run(features.astype(np.float32))
 
 
 def _pooled(stem: Workbench) -> Workbench:

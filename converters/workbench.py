@@ -13,9 +13,10 @@ from edge_sdk.bundle.manifest import Layer, Manifest, Precision
 from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job, Target
+from edge_sdk.converters.targets.parts import open_lowered
 from edge_sdk.core.letterbox import Input
-from edge_sdk.runtimes import Engine, open_engine
-from edge_sdk.tasks.head import Head
+from edge_sdk.runtimes import Engine
+from edge_sdk.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,18 @@ class Workbench:
     target: Target
     graph: Graph
     input: Input
-    head: Head | None
+    task: Task
     names: tuple[str, ...]
 
     def job(self, plan: Plan, folder: Path) -> Job:
-        return Job(self.graph, plan, folder / "model", free_size=not self.input.fixed, keep_layout=self.head is None)
+        return Job(
+            self.graph, plan, folder / "model", free_size=not self.input.fixed, keep_layout=self.task.head is None
+        )
 
     def engine(self, plan: Plan, threads: int | None = None) -> Engine:
         with tempfile.TemporaryDirectory(prefix="edge-sdk-") as folder:
-            return open_engine(
-                self.target.engine, Path(folder), self.target.lower(self.job(plan, Path(folder))), threads
-            )
+            job = self.job(plan, Path(folder))
+            return open_lowered(self.target.engine, job, self.target.lower(job), threads)
 
     def lower(self, plan: Plan, folder: Path) -> Manifest:
         """Write the model's files, and describe them."""
@@ -47,7 +49,8 @@ class Workbench:
             engine=self.target.engine,
             precision=precision,
             input=self.input,
-            head=self.head,
+            task_name=self.task.name,
+            head=self.task.head,
             names=self.names,
             network=self.target.lower(self.job(plan, folder)),
             layers=tuple(

@@ -1,4 +1,4 @@
-"""Convert a PyTorch detector for a phone, a Jetson or a Pi, and run it there without PyTorch."""
+"""Convert a PyTorch vision model for a phone, a Jetson or a Pi, and run it there without PyTorch."""
 
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +9,7 @@ from edge_sdk.core.offline import switch_off_onnxruntime_telemetry
 
 if TYPE_CHECKING:
     from edge_sdk.converters.api import convert
-    from edge_sdk.core.results import Detections
+    from edge_sdk.core.results import Detections, Ranking
     from edge_sdk.inference.detector import Detector
     from edge_sdk.inference.loading import load
 
@@ -19,13 +19,14 @@ switch_off_onnxruntime_telemetry()
 if (Path(__file__).parents[1] / "runtimes" / "ncnn_engine.py").is_file():
     __path__.append(str(Path(__file__).parents[1]))
 
-__all__ = ["Detections", "Detector", "EdgeError", "convert", "load"]
+__all__ = ["Detections", "Detector", "EdgeError", "Ranking", "convert", "load"]
 
 _HOMES = {
     "convert": "converters.api",
     "load": "inference.loading",
     "Detector": "inference.detector",
     "Detections": "core.results",
+    "Ranking": "core.results",
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge_sdk import EdgeError
-from edge_sdk.converters.names import read_names
+from edge_sdk.converters.api import read_names
 from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.datasets.names import describe_match, match_classes
 from edge_sdk.datasets.yolo import parse_labels

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from edge_sdk.core.results import Detections
-from edge_sdk.tasks.drawing import annotate
+from edge_sdk.tasks.detect import Detect
 
 
 def drawn(name):
     found = Detections(np.float32([[10, 40, 150, 90]]), np.float32([0.9]), np.array([3]))
-    return annotate(np.zeros((100, 200, 3), np.uint8), found, {3: name})
+    return Detect().draw(np.zeros((100, 200, 3), np.uint8), found, {3: name})
 
 
 @pytest.mark.parametrize(("name", "by_number"), [("why?", False), ("fire truck", False), ("\U00010000", True)])

@@ -6,10 +6,20 @@ import pytest
 from edge_sdk.converters.loaders.heads import decode_all, make_level
 from edge_sdk.core.letterbox import Input, letterbox
 from edge_sdk.core.results import Detections, box_iou
+from edge_sdk.core.tensors import Outputs
 from edge_sdk.inference.sparse import windows
-from edge_sdk.tasks import decoding
-from edge_sdk.tasks.decoding import candidates, decode, suppress
+from edge_sdk.tasks import Limits, detect
+from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
+from edge_sdk.tasks.nms import suppress
+
+
+def decode(outputs, head, *limits):
+    return Detect(head).decode(Outputs(outputs), Limits(*limits))
+
+
+def candidates(outputs, head, conf):
+    return decode(outputs, head, conf, 1, 10**6)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,7 +60,7 @@ def test_nms_equals_the_plain_greedy_one(seed):
         rivals = ranked[np.array(kept, int)]
         if not (box_iou(rivals.xyxy, ranked.xyxy[index])[rivals.class_id == ranked.class_id[index]] > 0.6).any():
             kept.append(index)
-    assert suppress(ranked, 0.6, max_det).tolist() == kept[:max_det]
+    assert suppress(ranked.xyxy, ranked.class_id, 0.6, max_det).tolist() == kept[:max_det]
 
 
 HEADS = [
@@ -95,7 +105,7 @@ def test_windows_hold_every_cell_with_its_margin(seed):
     random = np.random.default_rng(seed)
     height, width, margin = *random.integers(1, 60, 2).tolist(), int(random.integers(0, 4))
     cells = random.integers(0, height * width, random.integers(0, 12))
-    found = windows(cells, height, width, margin)
+    found = windows(np.isin(np.arange(height * width), cells).reshape(height, width), margin)
     for row, column in zip(*np.divmod(cells, width), strict=True):
         wanted = (
             max(column - margin, 0),
@@ -113,8 +123,8 @@ def test_a_flood_of_candidates_is_capped_by_score_and_never_by_the_clock(monkeyp
     outputs = {"box8": random.uniform(1, 9, (1, 4, 84, 100)), "classes8": random.uniform(1, 5, (1, 2, 84, 100))}
     head = Head("distances", (make_level(8),))
     every = decode(outputs, head, 0.25, 0.7, 10_000)
-    monkeypatch.setattr(decoding, "MAX_CANDIDATES", 1000)
     lowest_kept = np.sort(candidates(outputs, head, 0.25).confidence)[-1000]
+    monkeypatch.setattr(detect, "MAX_CANDIDATES", 1000)
     for _ in range(2):
         capped = decode(outputs, head, 0.25, 0.7, 10_000)
         assert 0 < len(capped) < len(every) and np.array_equal(capped.xyxy, every[every.confidence >= lowest_kept].xyxy)

@@ -98,9 +98,9 @@ def test_box_branches_on_windows_give_the_whole_networks_detections(target, shar
     detector = edge_sdk.load(shared_bundle("yolov8n.pt", target))
     covered, windows = [], sparse.windows
 
-    def watched(cells, height, width, margin):
-        found = windows(cells, height, width, margin)
-        covered.extend(columns * rows / (height * width) for _, _, columns, rows in found)
+    def watched(wanted, margin):
+        found = windows(wanted, margin)
+        covered.extend(columns * rows / wanted.size for _, _, columns, rows in found)
         return found
 
     monkeypatch.setattr(sparse, "windows", watched)

@@ -52,14 +52,14 @@ class Unmodified(Ours):
         import cv2
 
         from edge_sdk.core.letterbox import letterbox
-        from edge_sdk.core.results import Detections
-        from edge_sdk.tasks.decoding import decode
+        from edge_sdk.core.tensors import Outputs
+        from edge_sdk.tasks import Limits
 
         pixels, geometry = letterbox(frame, self._input)
         wanted = self._source.pixel_format
         batch = cv2.dnn.blobFromImage(pixels, 1 / wanted.deviation[0], swapRB=wanted.rgb)
-        found = decode(self._run(batch), self._source.head, conf)
-        return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+        task = self._source.task
+        return task.to_frame(task.decode(Outputs(self._run(batch)), Limits(conf)), geometry)
 
 
 class Peer:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_sdk.core.tensors import Tensors
-from edge_sdk.tasks.decoding import Slots, boxes, class_scores
+from edge_sdk.core.tensors import Outputs, Tensors
+from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head, Level
+from edge_sdk.tasks.slots import Slots, class_scores
 
 
 def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:
@@ -27,7 +28,7 @@ def decode_all(outputs: Tensors, head: Head) -> tuple[np.ndarray, np.ndarray]:
     for level in head.levels:
         cells = int(np.prod(outputs[level.box].shape[2:]))
         slots = Slots(*np.divmod(np.arange(cells * level.predictions_per_cell), cells))
-        corners.append(boxes(outputs, head.coding, level, slots))
+        corners.append(Detect(head).locate(Outputs(outputs), level, slots).xyxy)
         scores.append(class_scores(outputs, level, slots))
     return np.concatenate(corners), np.concatenate(scores)
 

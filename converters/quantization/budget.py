@@ -9,8 +9,9 @@ from edge_sdk.core.progress import track
 # The loss with just these layers in that form.
 Loss = Callable[[Sequence[Node]], float]
 
-_FIRST_GROUPS = 20
-_SPLITS = 26
+# Each group costs one trial of the model, and each halving two, so ranking takes 72 trials whatever its depth.
+_GROUPS_AT_FIRST = 20
+_HALVINGS_OF_THE_WORST = 26
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ def choose_layers(
 
 def _measure_damage(layers: Sequence[Node], loss: Loss) -> list[_Group]:
     """Try runs of neighbouring layers, and keep halving the worst, so that depth does not add trials."""
-    size = -(-len(layers) // _FIRST_GROUPS)
+    size = -(-len(layers) // _GROUPS_AT_FIRST)
     runs = [layers[start : start + size] for start in range(0, len(layers), size)]
     groups = [_Group(run, loss(run)) for run in track(runs, "Ranking layers by damage")]
-    for _ in track(range(_SPLITS), "Narrowing down the worst layers"):
+    for _ in track(range(_HALVINGS_OF_THE_WORST), "Narrowing down the worst layers"):
         worst = max((group for group in groups if len(group.layers) > 1), key=lambda group: group.damage, default=None)
         if worst:
             groups.remove(worst)

@@ -3,15 +3,14 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 import numpy as np
 
 from edge_sdk.bundle.manifest import Accuracy
 from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
 from edge_sdk.converters.quantization.material import Material
-from edge_sdk.core.tensors import Run
-from edge_sdk.tasks.head import Head
+from edge_sdk.core.tensors import Outputs, Run
+from edge_sdk.tasks import Task
 
 # The true loss can be well above an estimate, so that gets only a share of the budget: less, the thinner the evidence.
 _SHARE_WITHOUT_DOUBT, _SHARE_IN_FULL_DOUBT = 0.4, 0.3
@@ -28,20 +27,21 @@ _UNDERESTIMATE = 1.25  # by which the loss on other pictures can exceed that on 
 
 
 class Judge:
-    def __init__(self, material: Material, reference: Run, head: Head | None, names: Sequence[str]) -> None:
+    def __init__(self, material: Material, reference: Run, task: Task, names: Sequence[str]) -> None:
         self._evidence = evidence = material.evidence
+        self._has_score = bool(names)  # raw tensors have no test on which chance could show
         least_tightness = _TIGHTNESS_IN_FULL_DOUBT**evidence.doubt
-        self._own = own = LossEstimate(material.held_out, reference, head, least_tightness)
+        self._own = own = LossEstimate(material.held_out, reference, task, least_tightness)
         self._generated = None
         self._panels = [(own, 1.0)]
         if evidence.need_for_generated:
-            pictures = _busiest(material.generated_for_judging(), reference, head)
-            self._generated = LossEstimate(pictures, reference, head, max(least_tightness, own.tightness))
+            pictures = _busiest(material.generated_for_judging(), reference, task)
+            self._generated = LossEstimate(pictures, reference, task, max(least_tightness, own.tightness))
             # Errors where the model detects nothing cost no mAP.
-            self._panels = [(own, 1.0)] * own.has_detections + [(self._generated, evidence.need_for_generated)]
+            self._panels = [(own, 1.0)] * own.has_results + [(self._generated, evidence.need_for_generated)]
         self._share = _SHARE_WITHOUT_DOUBT + (_SHARE_IN_FULL_DOUBT - _SHARE_WITHOUT_DOUBT) * evidence.doubt
         labelled = material.sample.labelled
-        self._labels = MeasuredLoss(labelled, names, material.spec, reference, head) if labelled and head else None
+        self._labels = MeasuredLoss(labelled, names, material.spec, reference, task) if labelled and task.head else None
         self._measured = self._labels if self._labels and self._labels.float_map >= _LOWEST_TELLING_MAP else None
 
     @property
@@ -63,7 +63,7 @@ class Judge:
 
     def accuracy(self, run: Run, max_drop: float) -> Accuracy:
         estimate = self._estimate(run)
-        noise = math.sqrt(estimate) * self._own.has_map
+        noise = math.sqrt(estimate) * self._has_score
         if self._measured:
             drop, images = self._measured.drop(run), self._measured.images
             most = max(drop, estimate)
@@ -103,10 +103,8 @@ class Judge:
         return max(weight * panel.drop(run) for panel, weight in self._panels)
 
 
-def _busiest(pictures: Iterable[np.ndarray], reference: Run, head: Head | None) -> list[np.ndarray]:
+def _busiest(pictures: Iterable[np.ndarray], reference: Run, task: Task) -> list[np.ndarray]:
     """Those on which the model fires most."""
-    if head is None:
-        return list(islice(pictures, _GENERATED_IMAGES))
     return heapq.nlargest(
-        _GENERATED_IMAGES, pictures, lambda pixels: LossEstimate([pixels], reference, head).weights[0]
+        _GENERATED_IMAGES, pictures, lambda pixels: task.distortion(Outputs(reference(pixels))).weight
     )

@@ -14,11 +14,9 @@ from edge_sdk.converters.quantization.images import CALIBRATION_IMAGES, ImageSam
 from edge_sdk.converters.quantization.variety import synthetic_picture, varied_picture
 from edge_sdk.core.letterbox import Input, letterbox
 from edge_sdk.core.progress import track
-from edge_sdk.core.tensors import Run
+from edge_sdk.core.tensors import Outputs, Run
 from edge_sdk.media.images import read_image
-from edge_sdk.tasks.decoding import decode
-from edge_sdk.tasks.head import Head
-from edge_sdk.tasks.scoring.objects import OPERATING_CONF
+from edge_sdk.tasks import Limits, Task
 
 _JUDGING_SEEDS = range(1000, 1072)  # apart from those of calibration
 _ORIGINALS = 24  # the most frames that are held in memory to be varied
@@ -48,12 +46,12 @@ class Material:
             yield letterbox(make(seed, height, spec.width), spec)[0]
 
 
-def gather(sample: ImageSample, spec: Input, reference: Run, head: Head | None, class_count: int) -> Material:
+def gather(sample: ImageSample, spec: Input, reference: Run, task: Task, class_count: int) -> Material:
     files = (*sample.held_out, *sample.calibration)
     evidence = assess_pictures([_shrunk(read_image(file), THUMBNAIL_SIDE) for file in files], spec.channels == 3)
     held_out = list(read_pixels(sample.held_out, spec, "Reading held-out images"))
-    if head:
-        faults = assess_objects(held_out, lambda pixels: decode(reference(pixels), head, OPERATING_CONF), class_count)
+    if task.head:
+        faults = assess_objects(held_out, lambda pixels: task.decode(Outputs(reference(pixels)), Limits()), class_count)
         evidence = replace(evidence, of_content=evidence.of_content | faults)
     return Material(sample, spec, held_out, evidence)
 

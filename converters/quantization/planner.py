@@ -18,6 +18,7 @@ from edge_sdk.converters.workbench import Workbench
 # int8 pays on every processor and is served first. Where the estimate is at its best, a cheaper SiLU may then use up
 # some of the margin that it is given.
 _SILU_ALLOWANCE = 1.5
+_MOST_DOUBT_FOR_INT8_OUTPUTS = 0.5  # only real objects show how high a head's scores and sizes go
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Outcome:
 def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample | None, max_drop: float) -> Outcome:
     if precision == "fp32":
         return Outcome(Plan())
-    graph, spec, head = bench.graph, bench.input, bench.head
+    graph, spec, task = bench.graph, bench.input, bench.task
     pinned = overflowing_nodes(graph, collect(graph, overflow_probes(spec)))
     if sample is None:
         return Outcome(Plan(half=True, pinned=pinned))
@@ -40,16 +41,15 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
         return Outcome(Plan(half=True, pinned=pinned | overflowing_nodes(graph, statistics)))
 
     reference = bench.engine(Plan()).run
-    material = gather(sample, spec, reference, head, len(bench.names))
+    material = gather(sample, spec, reference, task, len(bench.names))
     statistics, doubt = collect(graph, material.calibration()), material.evidence.doubt
     half = Plan(half=True, pinned=pinned | overflowing_nodes(graph, statistics))
     # An unknown output may hold pixel boxes beside scores, and one scale for both would round the scores to 0.
-    # And only real objects show how high a known head's scores and sizes go.
-    float_outputs = head is None or doubt > 0.5
+    float_outputs = task.head is None or doubt > _MOST_DOUBT_FOR_INT8_OUTPUTS
     quantizer = Quantizer(
-        graph, with_headroom(graph, statistics, doubt), bench.target.scheme, half, head, float_outputs
+        graph, with_headroom(graph, statistics, doubt), bench.target.scheme, half, task.head, float_outputs
     )
-    judge = Judge(material, reference, head, bench.names)
+    judge = Judge(material, reference, task, bench.names)
 
     def cost(layers: Sequence[Node]) -> float:
         return judge.cost(bench.engine(quantizer.plan(layers)).run)

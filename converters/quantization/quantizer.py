@@ -1,7 +1,7 @@
 """From a choice of int8 convolutions to a full plan: scales, rounded weights and the ops in between."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -42,8 +42,10 @@ class Quantizer:
         # The stem, and with it any Focus slices, stays in float: it is sensitive, and no faster in int8.
         image = image_tensors(graph)
         self._kept_float = base.pinned | image | {node.name for node in graph.nodes if image.intersection(node.inputs)}
-        if scheme.end_to_end and float_outputs:
-            self._kept_float |= _last_layers(graph)
+        if scheme.end_to_end:
+            # 256 steps are too few for an angle, or for keypoints beside their confidences.
+            extras = [level.extra for level in head.levels if level.extra] if head else []
+            self._kept_float |= _last_layers(graph, graph.outputs if float_outputs else extras)
         # A convolution of one pooled pixel costs nothing, and its error would scale a whole channel.
         self.eligible = [
             node
@@ -154,9 +156,9 @@ class Quantizer:
         return np.asarray(np.maximum(limits, floor) / 127, np.float32)
 
 
-def _last_layers(graph: Graph) -> set[str]:
-    """The nodes from which a value reaches an output without passing a later convolution."""
-    last = set(graph.outputs.values())
+def _last_layers(graph: Graph, outputs: Iterable[str]) -> set[str]:
+    """The nodes from which a value reaches one of these outputs without passing a later convolution."""
+    last = {graph.outputs[name] for name in outputs}
     for node in reversed(graph.nodes):
         if node.name in last and node.op != "Conv":
             last.update(node.inputs)

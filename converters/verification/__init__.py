@@ -1,5 +1,6 @@
 """Success means that it works: a bundle is run in a child process and compared with the source model."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,16 @@ from edge_sdk.converters.plan import LOWEST_USEFUL_LOGIT, Plan
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.core.errors import EdgeError, describe_exit
-from edge_sdk.core.tensors import Run, Tensors, worst_error
+from edge_sdk.core.tensors import Outputs, Run, Tensors, worst_error
+from edge_sdk.tasks import Task
+from edge_sdk.tasks.raw import Raw
 
 FP32_TOLERANCE = 1e-3  # summing in another order gives about 1e-5; a wrong layer gives 1e-2 and more
 # FP16 weights give up to 0.005, and ARM's FP16 arithmetic several times that. The accuracy budget judges int8, so its
 # tolerance only has to catch a broken file.
 _TOLERANCES = {"fp32": FP32_TOLERANCE, "fp16": 0.1, "int8": 0.75}
+# In decoded results. Those of int8 are not counted here: the budget has judged them on more pictures.
+_MOST_POINTS = {"fp32": 0.01, "fp16": 5.0, "int8": math.inf}
 _CHILD = Path(__file__).with_name("child.py")
 
 
@@ -61,17 +66,18 @@ def verify(
 ) -> tuple[Check, ...]:
     """Check the files that `bench.lower` wrote. A failure names the user's module where it begins."""
     tolerance = max(_TOLERANCES[manifest.precision], exact)
-    clipped = bench.head.score_outputs if bench.head and plan.integer_nodes else []
+    most_points = _MOST_POINTS[manifest.precision] if exact == FP32_TOLERANCE else math.inf  # else it rounds
     try:
         found = _run_in_child(folder, manifest, probes)
-        errors = [
-            worst_error(*(_clipped(side, clipped) for side in pair)) for pair in zip(expected, found, strict=True)
-        ]
-        if max(errors) <= tolerance:
-            return tuple(
-                Check(pixels.shape[0], pixels.shape[1], error) for pixels, error in zip(probes, errors, strict=True)
-            )
-        symptom = f"gives other values than the source model (relative error {max(errors):.2g}, limit {tolerance:g})"
+        checks = tuple(_compare(bench.task, plan, *sides) for sides in zip(probes, expected, found, strict=True))
+        error, points = max(check.error for check in checks), max(check.points or 0 for check in checks)
+        if error <= tolerance and points <= most_points:
+            return checks
+        symptom = (
+            f"gives other values than the source model (relative error {error:.2g}, limit {tolerance:g})"
+            if error > tolerance
+            else f"gives other results than the source model (by {points:.2g} {bench.task.unit}, limit {most_points:g})"
+        )
     except _CrashError as crash:
         symptom = f"fails to run it ({crash})"
     if any(
@@ -89,6 +95,16 @@ def verify(
         f"at {manifest.precision}, {manifest.engine} {symptom}",
         "No bundle was written. Try --precision fp32, a fixed --imgsz HxW or another --target, or rewrite that block.",
     )
+
+
+def _compare(task: Task, plan: Plan, pixels: np.ndarray, expected: Tensors, found: Tensors) -> Check:
+    """Whole tensors, and then the results alone: a fault at a few cells, or in small values, hides in a tensor."""
+    clipped = task.head.score_outputs if task.head and plan.integer_nodes else []
+    error = worst_error(_clipped(expected, clipped), _clipped(found, clipped))
+    if plan.convs or math.isinf(error):
+        return Check(pixels.shape[0], pixels.shape[1], error)
+    points = task.points(task.distortion(Outputs(expected)).errors(Outputs(found)))
+    return Check(pixels.shape[0], pixels.shape[1], error, points)
 
 
 def _clipped(outputs: Tensors, scores: Sequence[str]) -> Tensors:
@@ -124,7 +140,7 @@ def _first_faulty_node(bench: Workbench, plan: Plan, probes: Sequence[np.ndarray
         read = {name for node in nodes[: last + 1] for name in node.inputs}
         ends = [node.name for node in nodes[: last + 1] if node.name not in read]
         part = replace(
-            bench, graph=bench.graph.with_nodes(bench.graph.nodes, {f"out_{name}": name for name in ends}), head=None
+            bench, graph=bench.graph.with_nodes(bench.graph.nodes, {f"out_{name}": name for name in ends}), task=Raw()
         )
         reference = Reference(part.graph)
         with tempfile.TemporaryDirectory(prefix="edge-sdk-") as folder:

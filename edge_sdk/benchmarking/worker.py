@@ -79,8 +79,8 @@ def run_block(bundle: str, plan: Plan, send: Callable[[Update], None]) -> None:
         end = time.perf_counter()
         frames.start_s.append(start)
         frames.preprocess_ms.append(1000 * (prepared - start))
-        frames.inference_ms.append(1000 * (inferred - prepared))
-        frames.postprocess_ms.append(1000 * (end - inferred))
+        frames.inference_ms.append(1000 * (inferred - prepared + outputs.filling_s))
+        frames.postprocess_ms.append(1000 * (end - inferred - outputs.filling_s))
         if end >= report_due:
             send(Update({"peak_memory_mb": _peak_memory_mb()}, frames))
             frames, report_due = Frames(), end + _REPORT_INTERVAL_S

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from edge_sdk.core.letterbox import Input, Side
+from edge_sdk.tasks import TASKS, Task
 from edge_sdk.tasks.head import Head
 
 FORMAT_VERSION = 1
@@ -31,6 +32,10 @@ class Network(Struct, frozen=True):
     outputs: Annotated[tuple[Output, ...], Meta(min_length=1)]
     layout: Layout  # of four-dimensional float tensors; pixels are always interleaved
 
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {output.name: output.shape for output in self.outputs}
+
 
 class Stem(Struct, frozen=True):
     """A Focus stem as one convolution of the pixels, for a GPU to run, and the network that follows it."""
@@ -43,17 +48,22 @@ class Stem(Struct, frozen=True):
     trunk: Network
 
 
-class BoxBranch(Struct, frozen=True):
+class Branch(Struct, frozen=True):
     features: str  # the output of `Staged.scores` that it reads
-    margin: int  # how many cells away a feature can affect a box
+    margin: int  # how many cells away a feature can affect its outputs
     network: Network
 
 
 class Staged(Struct, frozen=True):
-    """The same detector in parts: scores everywhere, then one box branch for each level of the head."""
+    """The same detector in parts: scores everywhere, then branches that can run on a window of their features."""
 
     scores: Network
-    boxes: tuple[BoxBranch, ...]
+    boxes: tuple[Branch, ...]  # for each level of the head: its `box`, and perhaps its `extra`
+    prototypes: Branch | None = None
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        return (*self.boxes, self.prototypes) if self.prototypes else self.boxes
 
 
 class Layer(Struct, frozen=True):
@@ -81,6 +91,7 @@ class Check(Struct, frozen=True):
     height: int
     width: int
     error: float  # root mean square of the difference over that of the source's output; the worst output
+    points: float | None = None  # what the difference in the decoded results would cost, in the task's unit
 
 
 class Verification(Struct, frozen=True):
@@ -102,7 +113,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     engine: EngineName
     precision: Precision
     input: Input
-    head: Head | None  # None: not a detector, so outputs are returned as they are
+    task_name: str | None = field(default=None, name="task")  # format 1 has none: it knew only boxes and raw tensors
+    head: Head | None  # None for a task without boxes
     names: tuple[str, ...]
     network: Network
     stem: Stem | None = None
@@ -114,6 +126,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     verification: Verification | None = None
     layers: tuple[Layer, ...] = ()
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.task_name or ("detect" if self.head else "raw")](self.head)
 
     @property
     def int8_share(self) -> float:

@@ -9,14 +9,9 @@ _CLEAR_GAIN = 1.05
 def summarise(bundle: Bundle) -> str:
     manifest, spec = bundle.manifest, bundle.manifest.input
     size = f"{spec.height}x{spec.width}" if spec.fixed else f"up to {spec.height}x{spec.width}, fitted to each frame"
-    result = (
-        f"{len(manifest.names)} classes, {'with' if manifest.head.nms else 'no'} NMS"
-        if manifest.head
-        else "raw tensors"
-    )
     rows = {
         "Bundle": f"{bundle.path} ({manifest.target}, {manifest.precision}, {_sizes(bundle)})",
-        "Model": f"{manifest.source}: input {size}; {result}",
+        "Model": f"{manifest.source}: input {size}; {manifest.task.describe(len(manifest.names))}",
         "In int8": f"{manifest.int8_share:.0%} of the convolution arithmetic",
         **(_verification_rows(manifest, manifest.verification) if manifest.verification else {}),
     }
@@ -34,10 +29,12 @@ def _verification_rows(manifest: Manifest, found: Verification) -> dict[str, str
     rows = {
         "Verified": f"at {shapes}, relative error {max(check.error for check in found.checks):.2g} against the source"
     }
+    if points := [check.points for check in found.checks if check.points is not None]:
+        rows["Verified"] += f"; decoded results within {max(points):.2f} points"
     if found.agreement is not None:
-        rows["Agreement"] = f"{found.agreement:.1%} of the float model's detections on held-out images"
+        rows["Agreement"] = f"{found.agreement:.1%} of the float model's results on held-out images"
     if found.accuracy:
-        rows["Loss"] = _loss(found.accuracy, "mAP50-95 points" if manifest.head else "% of the outputs' power")
+        rows["Loss"] = _loss(found.accuracy, manifest.task.unit)
     over_source = found.source_latency_ms / found.latency_ms
     rows["Speed"] = f"{found.latency_ms:.1f} ms on the converting {found.machine} CPU, {over_source:.1f}x the source"
     if manifest.precision == "int8":

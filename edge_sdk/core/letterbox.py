@@ -6,21 +6,24 @@ from typing import Annotated, Literal
 import cv2
 import numpy as np
 from msgspec import Meta, Struct
+from PIL import Image
 
 MAX_INPUT_SIDE = 4096
 Side = Annotated[int, Meta(ge=1, le=MAX_INPUT_SIDE)]
 
 
 class Input(Struct, frozen=True):
-    """How a frame is scaled and padded. Networks take 0-255 pixels, BGR or gray."""
+    """How a frame is scaled, and padded or cropped. Networks take 0-255 pixels, BGR or gray."""
 
     height: Side
     width: Side
     fixed: bool  # pad to exactly height x width, not to the next multiple of `stride`
     stride: Side
     channels: Literal[1, 3] = 3
-    placement: Literal["center", "corner"] = "center"
+    placement: Literal["center", "corner", "crop"] = "center"
     pad_value: Annotated[int, Meta(ge=0, le=255)] = 114
+    crop_share: Annotated[float, Meta(ge=0.1, le=1)] = 1.0  # of the frame's short side, that a crop keeps
+    filter: Literal["linear", "smooth_linear", "smooth_cubic"] = "linear"  # of a crop; a smooth one is antialiased
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,18 @@ class Geometry:
     top: int
     left: int
     scale: float
+
+    @property
+    def offset(self) -> np.ndarray:
+        return np.array([self.left, self.top], np.float32)
+
+    @property
+    def gain(self) -> np.ndarray:
+        """Across and down. Rounding the scaled sides makes them differ a little."""
+        return np.divide(self.scaled[::-1], self.frame[::-1], dtype=np.float32)
+
+    def points_to_frame(self, xy: np.ndarray) -> np.ndarray:
+        return (xy - self.offset) / self.gain
 
     def to_frame(self, xyxy: np.ndarray) -> np.ndarray:
         """Map boxes from input pixels to frame pixels."""
@@ -52,7 +67,9 @@ def fit(height: int, width: int, spec: Input) -> Geometry:
 
 
 def letterbox(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
-    """Scale and pad a BGR frame into a new (height, width, channels) uint8 array."""
+    """Fit a BGR frame into a new (height, width, channels) uint8 array."""
+    if spec.placement == "crop":
+        return _crop(frame, spec)
     geometry = fit(frame.shape[0], frame.shape[1], spec)
     rows, columns = geometry.scaled
     if geometry.scaled != geometry.frame:
@@ -63,3 +80,21 @@ def letterbox(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
     window = pixels[geometry.top : geometry.top + rows, geometry.left : geometry.left + columns]
     window[...] = frame.reshape(window.shape)
     return pixels, geometry
+
+
+def _crop(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
+    """The middle of the frame. Classifiers notice another filter or half a pixel, so this is their trainers' way."""
+    (height, width), canvas = frame.shape[:2], (spec.height, spec.width)
+    scale = max(int(side / spec.crop_share + 1e-6) / own for side, own in zip(canvas, (height, width), strict=True))
+    scaled = int(height * scale + 1e-6), int(width * scale + 1e-6)
+    top, left = (round((whole - side) / 2) for whole, side in zip(scaled, canvas, strict=True))
+    if spec.channels == 1:
+        frame = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+    if spec.filter == "linear":
+        rows, columns = (max(1, round(side / scale)) for side in canvas)
+        pixels = cv2.resize(frame[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns], canvas[::-1])
+    else:
+        edges = np.array([left, top, left + spec.width, top + spec.height]) * ((width, height) * 2) / (scaled[::-1] * 2)
+        kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR
+        pixels = np.array(Image.fromarray(frame).resize(canvas[::-1], kind, tuple(edges)))
+    return pixels.reshape(*canvas, spec.channels), Geometry((height, width), scaled, canvas, -top, -left, scale)

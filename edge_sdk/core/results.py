@@ -1,23 +1,56 @@
-"""What a detector returns."""
+"""What a bundle returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 
 import numpy as np
+
+from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.masks import Masks
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Boxes by falling confidence. The field names are those of the `supervision` library."""
+    """Objects by falling confidence. The field names are those of the `supervision` library, where it has them."""
 
-    xyxy: np.ndarray  # (n, 4) float32
+    xyxy: np.ndarray  # (n, 4) float32; around an oriented box, the upright one that holds it
     confidence: np.ndarray  # (n,) float32
     class_id: np.ndarray  # (n,) int64
+    keypoints: np.ndarray | None = None  # (n, k, 3) float32: x, y, confidence
+    corners: np.ndarray | None = None  # (n, 4, 2) float32, in order around each oriented box
+    lazy_masks: Masks | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.confidence)
 
     def __getitem__(self, selection: np.ndarray | slice) -> "Detections":
-        return Detections(self.xyxy[selection], self.confidence[selection], self.class_id[selection])
+        columns = (getattr(self, column.name) for column in fields(self))
+        return Detections(*(None if column is None else column[selection] for column in columns))  # type: ignore[arg-type]
+
+    @cached_property
+    def mask(self) -> np.ndarray | None:
+        """(n, height, width) bool, computed when first read."""
+        return self.lazy_masks.whole() if self.lazy_masks else None
+
+    def box_mask(self, index: int) -> np.ndarray:
+        """The part of a mask inside its box: `mask[index, top:bottom, left:right]`, with `xyxy[index]` rounded up."""
+        if self.lazy_masks is None:
+            raise EdgeError("box_mask", "these results have no masks", "Convert a segmentation model.")
+        return self.lazy_masks.inside(index)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Every class of a classifier, best first."""
+
+    class_id: np.ndarray  # (classes,) int64
+    confidence: np.ndarray  # (classes,) float32, adding up to 1
+
+    def __len__(self) -> int:
+        return len(self.confidence)
+
+    def __getitem__(self, selection: np.ndarray | slice) -> "Ranking":
+        return Ranking(self.class_id[selection], self.confidence[selection])
 
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -8,6 +8,15 @@ Tensors = Mapping[str, np.ndarray]
 Run = Callable[[np.ndarray], Tensors]
 
 
+class Outputs(dict[str, np.ndarray]):
+    """Tensors, of which a branch's may be blank until `fill` asks for a part."""
+
+    filling_s = 0.0  # the time that engines have taken in `fill`
+
+    def fill(self, name: str, wanted: np.ndarray) -> None:
+        """Make an output, and the others of its branch, right where `wanted` (its rows by its columns) is set."""
+
+
 def worst_error(expected: Tensors, found: Tensors) -> float:
     """Over all outputs, the largest root mean square of the difference relative to that of the expected values."""
     errors = []

@@ -20,7 +20,6 @@ def demo(arguments: argparse.Namespace) -> None:
     from edge_sdk.core.results import agreement
     from edge_sdk.demo.scenes import make_scene, write_dataset
     from edge_sdk.media.images import write_image
-    from edge_sdk.tasks.drawing import annotate
 
     folder = arguments.output
     write_dataset(folder / "scenes", train=_CALIBRATION_SCENES, val=32)
@@ -32,7 +31,7 @@ def demo(arguments: argparse.Namespace) -> None:
         scene = make_scene(seed, _FRAME_SIZE)
         found = detector(scene.image)
         hits += agreement(scene.truth, found, 0.5).tolist()
-        pictures.append(annotate(scene.image, found, detector.names))
+        pictures.append(detector.task.draw(scene.image, found, detector.names))
     picture = folder / "detections.jpg"
     write_image(picture, np.vstack([np.hstack(pictures[row::_ROWS]) for row in range(_ROWS)]))
     print(f"Found {sum(hits)} of the {len(hits)} shapes in {len(pictures)} new scenes.")

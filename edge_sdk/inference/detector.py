@@ -1,4 +1,4 @@
-"""A bundle, ready to run: frame in, detections out."""
+"""A bundle, ready to run: frame in, results out."""
 
 import os
 from collections.abc import Callable, Generator, Iterable
@@ -12,16 +12,14 @@ import numpy as np
 from edge_sdk.bundle.reading import Bundle
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import Geometry
-from edge_sdk.core.results import Detections
-from edge_sdk.core.tensors import Tensors
+from edge_sdk.core.tensors import Outputs
 from edge_sdk.inference.lanes import Lanes
 from edge_sdk.inference.prefetch import prefetch
-from edge_sdk.inference.sparse import StagedEngine
+from edge_sdk.inference.sparse import SparseEngine
 from edge_sdk.media.images import ImageLike, as_bgr
 from edge_sdk.media.loans import Loan
 from edge_sdk.media.video import Video
-from edge_sdk.runtimes import Engine
-from edge_sdk.tasks.decoding import decode
+from edge_sdk.tasks import Limits
 
 _FRAMES_BEFORE_LANES = 4  # a shorter stream would not repay loading more engines
 
@@ -30,13 +28,14 @@ FrontEnd = Callable[[np.ndarray], tuple[np.ndarray, Geometry]]
 
 
 class Detector:
-    """Returns `Detections`, or the list of raw output tensors for a network that is not a detector.
+    """Returns what its task makes of a frame: `Detections`, a `Ranking`, or a list of raw tensors.
 
     Several threads may share one.
     """
 
-    def __init__(self, bundle: Bundle, engine: Engine, front_end: FrontEnd, lanes: Lanes | None = None) -> None:
+    def __init__(self, bundle: Bundle, engine: SparseEngine, front_end: FrontEnd, lanes: Lanes | None = None) -> None:
         self.bundle = bundle
+        self.task = bundle.manifest.task
         self.engine = engine
         self.names = dict(enumerate(bundle.manifest.names))
         self.front_end = front_end
@@ -72,8 +71,8 @@ class Detector:
     ) -> Generator[Any, None, None]:
         prepared = map(self.preprocess, frames)
 
-        def finish(engine: Engine, array: np.ndarray, geometry: Geometry) -> Any:
-            return self.postprocess(_infer(engine, array, conf), geometry, conf, iou, max_det)
+        def finish(engine: SparseEngine, array: np.ndarray, geometry: Geometry) -> Any:
+            return self.postprocess(engine.run(array, conf), geometry, conf, iou, max_det)
 
         def finish_in_lane(lanes: Lanes, array: np.ndarray, geometry: Geometry) -> Any:
             with lanes.borrow() as engine:
@@ -90,24 +89,20 @@ class Detector:
     def preprocess(self, image: ImageLike) -> tuple[np.ndarray, Geometry]:
         return self.front_end(as_bgr(image))
 
-    def infer(self, array: np.ndarray, conf: float = 0.25) -> Tensors:
-        """The network's outputs. Boxes may be left out where no score can exceed `conf`."""
-        return _infer(self.engine, array, conf)
+    def infer(self, array: np.ndarray, conf: float = 0.25) -> Outputs:
+        """The network's outputs. Branches may be left to `postprocess`, which knows the cells that it needs."""
+        return self.engine.run(array, conf)
 
     def postprocess(
-        self, outputs: Tensors, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300
-    ) -> Detections | list[np.ndarray]:
+        self, outputs: Outputs, geometry: Geometry, conf: float = 0.25, iou: float = 0.7, max_det: int = 300
+    ) -> Any:
         if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
             raise EdgeError(
                 f"conf={conf}, iou={iou}, max_det={max_det}",
                 "a value is out of range",
                 "Give conf and iou from 0 to 1, and a max_det of 1 or more.",
             )
-        manifest = self.bundle.manifest
-        if manifest.head is None:
-            return [np.ascontiguousarray(outputs[output.name]) for output in manifest.network.outputs]
-        found = decode(outputs, manifest.head, conf, iou, max_det)
-        return Detections(geometry.to_frame(found.xyxy), found.confidence, found.class_id)
+        return self.task.to_frame(self.task.decode(outputs, Limits(conf, iou, max_det)), geometry)
 
 
 def _is_one_image(frames: object) -> bool:
@@ -115,7 +110,3 @@ def _is_one_image(frames: object) -> bool:
     if isinstance(frames, np.ndarray):
         return frames.ndim == 3 and frames.shape[2] in (1, 3, 4)
     return isinstance(frames, str | os.PathLike)
-
-
-def _infer(engine: Engine, array: np.ndarray, conf: float) -> Tensors:
-    return engine.run(array, conf) if isinstance(engine, StagedEngine) else engine.run(array)

@@ -9,8 +9,7 @@ from edge_sdk.core.letterbox import letterbox
 from edge_sdk.inference.detector import Detector, FrontEnd
 from edge_sdk.inference.lanes import Lanes
 from edge_sdk.inference.opener import EngineOpener
-from edge_sdk.inference.sparse import StagedEngine
-from edge_sdk.runtimes import Engine
+from edge_sdk.inference.sparse import SparseEngine
 
 
 def load(
@@ -31,13 +30,9 @@ def load(
 
         front_end, network = open_stem(stem, opened)
     staged = manifest.staged if device == "cpu" and stem is None else None  # on a GPU, each further call is costly
-    parts = [staged.scores, *(branch.network for branch in staged.boxes)] if staged else []
+    parts = [staged.scores, *(branch.network for branch in staged.branches)] if staged else []
     open_network = EngineOpener(opened, [network, *parts], device)
 
-    def open_with(threads: int | None) -> Engine:
-        if staged and manifest.head:
-            return StagedEngine(open_network, threads, network, staged, manifest.head)
-        return open_network(network, threads)
-
+    open_with = partial(SparseEngine, open_network, whole=network, staged=staged)
     engine = open_with(threads)
     return Detector(opened, engine, front_end, Lanes(open_with, engine.threads) if device == "cpu" else None)

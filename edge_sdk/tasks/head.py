@@ -17,6 +17,7 @@ class Level(Struct, frozen=True):
     classes: str
     objectness: str | None = None
     anchors: tuple[tuple[float, float], ...] = ()  # width and height in input pixels
+    extra: str | None = None  # what the task adds to each box: mask coefficients, keypoints or an angle
 
     @property
     def predictions_per_cell(self) -> int:
@@ -27,7 +28,15 @@ class Head(Struct, frozen=True):
     coding: BoxCoding
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)]
     nms: bool = True
+    extra_coding: str | None = None  # a key of the task's own table
+    keypoint_values: Literal[2, 3] | None = None  # x and y, and perhaps a confidence
+    prototypes: str | None = None  # the maps that mask coefficients weigh
 
     @property
     def score_outputs(self) -> list[str]:
         return [name for level in self.levels for name in (level.classes, level.objectness) if name]
+
+    @property
+    def outputs(self) -> list[str]:
+        others = [name for level in self.levels for name in (level.box, level.extra)]
+        return [*self.score_outputs, *filter(None, (*others, self.prototypes))]

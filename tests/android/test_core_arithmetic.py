@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from edge_sdk.core.letterbox import Input, letterbox
-from edge_sdk.tasks.decoding import decode
+from edge_sdk.core.tensors import Outputs
+from edge_sdk.tasks import Limits
+from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head, Level
 from tests.android.support import assert_same, detections_of, write_clusters
 
@@ -56,7 +58,7 @@ def test_decoding_matches_for_every_coding_and_layout(core):
         heads, (True, False), ("nchw", "nhwc"), ((0.25, 0.7, 300), (0.0, 0.3, 7), (1.0, 0.5, 300))
     ):
         head, outputs = _random_head(random, *kind, nms)
-        expected.append(decode(outputs, head, *limits))
+        expected.append(Detect(head).decode(Outputs(outputs), Limits(*limits)))
         laid_out = {name: x.transpose(0, 2, 3, 1) if layout == "nhwc" else x for name, x in outputs.items()}
         requests.append(
             {

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from torch import nn
 
-from edge_sdk.converters.box_branches import write_staged
+from edge_sdk.converters.branches import write_staged
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.stem import write_gpu_stem
 from edge_sdk.converters.targets.base import Job
@@ -16,6 +16,7 @@ from edge_sdk.converters.workbench import Workbench
 from edge_sdk.core.letterbox import Input
 from edge_sdk.nn import Focus
 from edge_sdk.tasks.head import Head, Level
+from edge_sdk.tasks.raw import Raw
 from tests.graphs import Net, optimised
 
 MOBILE_FILES = {"model.ort", "required_operators.config"}
@@ -56,7 +57,7 @@ def with_wrong_parts(wrong):
 
 @pytest.mark.parametrize("wrong", [False, True])
 def test_the_trunk(job, wrong):
-    bench = Workbench("net", "onnx", with_wrong_parts(wrong), job.graph, Input(32, 32, False, 2), None, ())
+    bench = Workbench("net", "onnx", with_wrong_parts(wrong), job.graph, Input(32, 32, False, 2), Raw(), ())
     stem = write_gpu_stem(bench, job, ONNX.lower(job))
     assert (stem is None, files(job)) == (wrong, set() if wrong else {"stem.npz", "trunk.onnx"})
 
@@ -64,7 +65,7 @@ def test_the_trunk(job, wrong):
 @pytest.mark.parametrize("wrong", [False, True])
 def test_the_box_branches(job, wrong):
     box, scores = job.graph.outputs
-    staged = write_staged(with_wrong_parts(wrong), job, Head("distances", (Level(2, box, scores),)))
+    staged = write_staged(with_wrong_parts(wrong), job, ONNX.lower(job), Head("distances", (Level(2, box, scores),)))
     assert (staged is None, files(job)) == (wrong, set() if wrong else {"scores.onnx", f"{box}.onnx"})
 
 
