@@ -7,6 +7,7 @@ PIP_OPTIONS ?=
 PEER := .venv-peer
 MODELS ?= ../shared/models
 DATA ?= ../shared/coco
+TASK_OPTIONS := --peer-python $(PEER)/bin/python --engines ncnn onnx tflite --parts frames
 
 .PHONY: demo test lint test-arm benchmark
 
@@ -34,6 +35,8 @@ test-arm: $(VENV_READY)
 benchmark: $(VENV_READY) $(PEER)/.ready
 	$(PYTHON) -m benchmarks.versus $(MODELS)/yolov8n.pt $(MODELS)/yolo26n.pt --peer-python $(PEER)/bin/python \
 		--unmodified $(MODELS)/yolov5n-focus.pt $(MODELS)/yolox_nano.pth --data $(DATA)/data.yaml --calib $(DATA)/images/train
+	$(PYTHON) -m benchmarks.versus $(MODELS)/yolov8n-seg.pt $(TASK_OPTIONS) --data $(DATA)-seg/data.yaml --calib $(DATA)/images/train
+	$(PYTHON) -m benchmarks.versus $(MODELS)/yolo11n-pose.pt $(TASK_OPTIONS) --data $(DATA)-pose/data.yaml --calib $(DATA)-pose/images/train
 
 # Ultralytics brings the desktop build of OpenCV, which shares its files with ours and needs a display's libraries.
 $(VENV_READY): pyproject.toml

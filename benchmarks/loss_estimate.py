@@ -1,8 +1,8 @@
-"""Fit the label-free estimate of mAP loss to real losses, on int8 models of the usual and of much worse quality.
+"""Fit a task's factors for scores and for its own shapes to real losses, on int8 models of usual and far worse quality.
 
     python -m benchmarks.loss_estimate MODEL... --data data.yaml
 
-It uses the labels of the `train` split, so that `val` stays free to check the result (`benchmarks.accuracy`).
+By default it uses the labels of the `train` split, so that `benchmarks.accuracy` can check the result on `val`.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import numpy as np
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.pipeline import prepare
 from edge_sdk.converters.plan import Plan
-from edge_sdk.converters.quantization import loss
 from edge_sdk.converters.quantization.images import read_pixels
+from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
 from edge_sdk.converters.quantization.quantizer import Quantizer
 from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.datasets import Dataset, DataYaml
@@ -24,38 +24,36 @@ _SKIPPED_LAYERS = 10  # the first layers can ruin a model alone, and the budget 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("models", nargs="+", type=Path, help="all of one task")
     parser.add_argument("--data", required=True, type=Path)
+    parser.add_argument("--split", default="train", help="the one whose labels are used")
     parser.add_argument("--target", default="onnx")
     arguments = parser.parse_args()
     config = DataYaml(arguments.data)
     files = config.images("train")
-    dataset = Dataset(arguments.data, config.names, [config.sample(file) for file in files])
-    weights = (loss.POINTS_PER_SCORE_ERROR, loss.POINTS_PER_BOX_ERROR)
+    dataset = Dataset(arguments.data, config.names, [config.sample(file) for file in config.images(arguments.split)])
 
     rows = []
-    print("model, bits wasted, score error, box error, estimated loss, measured loss")
+    print("model, bits wasted, each error, estimated loss, measured loss")
     for model in arguments.models:
         bench, _ = prepare(load_source(model), model.name, arguments.target)
-        assert bench.head
+        task = bench.task
         statistics = collect(bench.graph, read_pixels(files[:32], bench.input, "Calibrating"))
         reference = bench.engine(Plan(), threads=1).run
-        estimate = loss.LossEstimate(list(read_pixels(files[-32:], bench.input, "Reading")), reference, bench.head)
-        measured = loss.MeasuredLoss(dataset, bench.names, bench.input, reference, bench.head)
+        estimate = LossEstimate(list(read_pixels(files[-32:], bench.input, "Reading")), reference, task)
+        measured = MeasuredLoss(dataset, bench.names, bench.input, reference, task)
         for bits in (0, 0.5, 1, 1.5, 2):
             wasteful = {name: tensor.widened(bits) for name, tensor in statistics.items()}
-            quantizer = Quantizer(bench.graph, wasteful, bench.target.scheme, Plan(), bench.head)
+            quantizer = Quantizer(bench.graph, wasteful, bench.target.scheme, Plan(), task.head)
             run = bench.engine(quantizer.plan(quantizer.eligible[_SKIPPED_LAYERS:]), threads=1).run
             errors, drop = estimate.errors(run, range(32)), measured.drop(run)
-            rows.append((*errors, drop))
-            print(
-                f"{model.name}, {bits}, {errors[0]:.4f}, {errors[1]:.6f}, {errors @ weights:.2f}, {drop:.2f}",
-                flush=True,
-            )
+            rows.append((errors[0], errors[-1] * estimate.tightness, drop))
+            figures = (*(f"{error:.3g}" for error in errors), f"{task.points(errors, estimate.tightness):.2f}")
+            print(model.name, bits, *figures, f"{drop:.2f}", sep=", ", flush=True)
 
     table = np.array(rows)
     fitted = np.linalg.lstsq(table[:, :2], table[:, 2], rcond=None)[0]
-    for label, factors in (("in use", weights), ("fitted", fitted)):
+    for label, factors in (("in use", np.take(task.points_per_error, [0, -1])), ("fitted", fitted)):
         residual = np.sqrt(np.mean((table[:, :2] @ factors - table[:, 2]) ** 2))
         print(f"{label}: {factors[0]:.2f} and {factors[1]:.0f} points per unit; RMS residual {residual:.2f} points")
 

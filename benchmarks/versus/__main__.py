@@ -19,6 +19,7 @@ import yaml
 from benchmarks.accuracy import converted
 from benchmarks.versus.sides import PEER_FORMATS, Side, peer_export
 from benchmarks.yolo26_variants import isolate_ultralytics
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.datasets import Dataset, load_dataset
 from edge_sdk.media.images import read_image
 
@@ -28,7 +29,7 @@ _VIDEO_FRAMES = 60
 
 
 def race(sides: Sequence[Side], images: Sequence[Path], cores: list[int]) -> list[float]:
-    """Each side's mean milliseconds from a frame in memory to its detections."""
+    """Each side's mean milliseconds from a frame in memory to its results."""
     seconds = np.zeros(len(sides))
     with ExitStack() as stack:
         workers = [stack.enter_context(side.running(cores)) for side in sides]
@@ -66,7 +67,8 @@ class Comparison:
         isolate_ultralytics(self._work / "ultralytics")
         self._calibration = self._work / "calibration.yaml"  # the peer calibrates on `val`, so point that at our images
         folder = str(arguments.calib.absolute())
-        self._calibration.write_text(yaml.safe_dump({"train": folder, "val": folder, "names": list(dataset.names)}))
+        config = yaml.safe_load(arguments.data.read_text(encoding="utf-8"))
+        self._calibration.write_text(yaml.safe_dump(config | {"train": folder, "val": folder}))
 
     def ours(self, model: Path, engine: str) -> Side:
         bundle = converted(model, engine, "int8", self._arguments.calib, self._work)
@@ -98,7 +100,8 @@ class Comparison:
         self._frames("onnx against the unmodified network", model, network, self.ours(model, "onnx"))
 
     def _frames(self, engine: str, model: Path, *sides: Side) -> None:
-        maps = [f"mAP {side.map(self._dataset, self._all_cores):.1f}" for side in sides]
+        task = open_bundle(sides[-1].path).manifest.task
+        maps = [f"mAP {side.map(task, self._dataset, self._all_cores):.1f}" for side in sides]
         for label, cores in self._core_sets.items():
             peer_ms, our_ms = race(sides, self._images, cores)
             self._report(

@@ -1,6 +1,7 @@
 """Making each side's model files, once, and talking to its worker."""
 
 import json
+import pickle
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from edge_sdk.core.masks import pixel_windows
 from edge_sdk.core.results import Detections
-from edge_sdk.datasets import Dataset
+from edge_sdk.datasets import Dataset, Sample
 from edge_sdk.media.images import read_image
-from edge_sdk.tasks.scoring.objects import EVALUATION_CONF, score
+from edge_sdk.tasks import Task
+from edge_sdk.tasks.scoring.objects import EVALUATION_CONF
 
 _WORKER = Path(__file__).with_name("worker.py")
 PEER_FORMATS = {"ncnn": "ncnn", "onnx": "onnx", "tflite": "litert", "openvino": "openvino"}
@@ -53,18 +56,37 @@ class Side:
             worker.ask("load", side=self.kind, path=self.path, cores=cores)
             yield worker
 
-    def map(self, dataset: Dataset, cores: list[int]) -> float:
+    def map(self, task: Task, dataset: Dataset, cores: list[int]) -> float:
         cache = self.folder / "map.json"
         if not cache.exists():
-            images = [sample.image for sample in dataset.samples]
             with self.running(cores) as worker:
-                tables = [
-                    np.reshape(rows, (-1, 6)) for rows in worker.ask("detect", images=images, conf=EVALUATION_CONF)
-                ]
-            found = [Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int)) for rows in tables]
-            sizes = [read_image(image).shape[:2] for image in images]
-            cache.write_text(json.dumps(score(dataset, found, sizes, np.arange(len(dataset.names))).map))
+                results = (self._result(worker, sample) for sample in dataset.samples)
+                cache.write_text(json.dumps(task.score(dataset, results, np.arange(len(dataset.names))).map))
         return json.loads(cache.read_text())
+
+    def _result(self, worker: Worker, sample: Sample) -> tuple[Sample, Detections, tuple[int, int]]:
+        file, size = self.folder / "result.pickle", read_image(sample.image).shape[:2]
+        worker.ask("detect", image=sample.image, conf=EVALUATION_CONF, file=file)
+        columns = pickle.loads(file.read_bytes())
+        parts = columns.pop("masks")
+        masks = None if parts is None else _ReadMasks(parts, pixel_windows(columns["xyxy"], size), size)
+        return sample, Detections(**columns, lazy_masks=masks), size  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class _ReadMasks:
+    """As `Masks`, for those that a worker has computed already."""
+
+    parts: list[np.ndarray]
+    windows: np.ndarray
+    size: tuple[int, int]
+
+    def __getitem__(self, selection: np.ndarray) -> "_ReadMasks":
+        parts = [self.parts[index] for index in np.arange(len(self.parts))[selection]]
+        return _ReadMasks(parts, self.windows[selection], self.size)
+
+    def inside(self, index: int) -> np.ndarray:
+        return self.parts[index]
 
 
 def peer_export(python: str, checkpoint: Path, work: Path, engine: str, label: str, **options: Any) -> Side:

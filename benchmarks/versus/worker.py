@@ -5,14 +5,17 @@ The peer's interpreter runs this file too, so it imports each side's packages on
 
 import json
 import os
+import pickle
 import shutil
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-Rows = list[list[float]]  # x1, y1, x2, y2, confidence, class
+_CONF = 0.25
+Columns = dict[str, Any]  # the fields of `Detections` as arrays, and `masks`: the part of each inside its box
 
 
 class Ours:
@@ -24,9 +27,15 @@ class Ours:
     def detect(self, frame: Any, conf: float) -> Any:
         return self._detector(frame, conf)
 
-    def rows(self, found: Any) -> Rows:
-        columns = zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), strict=True)
-        return [[*xyxy, confidence, class_id] for xyxy, confidence, class_id in columns]
+    def finish(self, frame: Any) -> Any:
+        """All that a caller may read, so masks too, each as large as the frame."""
+        return self.detect(frame, _CONF).mask
+
+    def columns(self, frame: Any, conf: float) -> Columns:
+        found = self.detect(frame, conf)
+        masks = [found.box_mask(index) for index in range(len(found))] if found.lazy_masks else None
+        columns = {name: getattr(found, name) for name in ("xyxy", "confidence", "class_id", "keypoints")}
+        return columns | {"masks": masks}
 
     def stream(self, video: str) -> Iterable[Any]:
         from edge_sdk.video import Video
@@ -67,13 +76,20 @@ class Peer:
         from ultralytics import YOLO
 
         _give_threads(Path(path), threads)
-        self._model = YOLO(path, task="detect")
+        self._model = YOLO(path)
 
-    def detect(self, frame: Any, conf: float) -> Any:
-        return self._model.predict(frame, conf=conf, verbose=False)[0]
+    def finish(self, frame: Any) -> Any:
+        """By default its masks stay at the input's size, which is less work than ours do."""
+        return self._model.predict(frame, conf=_CONF, verbose=False)
 
-    def rows(self, found: Any) -> Rows:
-        return found.boxes.data.tolist()
+    def columns(self, frame: Any, conf: float) -> Columns:
+        found = self._model.predict(frame, conf=conf, retina_masks=True, verbose=False)[0]
+        boxes, masks = found.boxes.data.numpy(), None
+        if self._model.task == "segment":
+            windows = enumerate(found.boxes.xyxy.ceil().int().tolist())
+            masks = [found.masks.data[index, y1:y2, x1:x2].bool().numpy() for index, (x1, y1, x2, y2) in windows]
+        columns = {"xyxy": boxes[:, :4], "confidence": boxes[:, 4], "class_id": boxes[:, 5].astype(int), "masks": masks}
+        return columns | {"keypoints": None if found.keypoints is None else found.keypoints.data.numpy()}
 
     def stream(self, video: str) -> Iterable[Any]:
         return self._model.predict(video, stream=True, verbose=False)
@@ -122,11 +138,11 @@ class Session:
 
     def time(self, images: list[str]) -> float:
         frames = self._read(images)
-        self._side.detect(frames[0], 0.25)  # the other side has had the caches
-        return _seconds(lambda: [self._side.detect(frame, 0.25) for frame in frames])
+        self._side.finish(frames[0])  # the other side has had the caches
+        return _seconds(lambda: deque(map(self._side.finish, frames), maxlen=0))
 
-    def detect(self, images: list[str], conf: float) -> list[Rows]:
-        return [self._side.rows(self._side.detect(frame, conf)) for frame in self._read(images)]
+    def detect(self, image: str, conf: float, file: str) -> None:
+        Path(file).write_bytes(pickle.dumps(self._side.columns(self._read([image])[0], conf)))
 
     def stream(self, video: str) -> float:
         return _seconds(lambda: sum(1 for _ in self._side.stream(video)))
