@@ -2,15 +2,13 @@
 
 import threading
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge_sdk.bundle.manifest import Network
 from edge_sdk.core.errors import EdgeError, first_line, require
 from edge_sdk.core.tensors import Tensors
-from edge_sdk.runtimes import in_source_layout
+from edge_sdk.runtimes import Model, in_source_layout
 
 # Older boards have only the discontinued `tflite-runtime`.
 _PACKAGE = "tflite_runtime" if find_spec("tflite_runtime") and not find_spec("ai_edge_litert") else "ai_edge_litert"
@@ -23,13 +21,13 @@ _KEPT_SHAPES = 6
 class LiteRtEngine:
     DEVICES = ("cpu",)
 
-    def __init__(self, folder: Path, network: Network, threads: int, device: str) -> None:
+    def __init__(self, model: Model, threads: int, device: str) -> None:
         self.threads = threads
         self.provider = "LiteRT XNNPACK"
-        self._network = network
+        self._network = model.network
         self._lock = threading.Lock()
-        self._file = folder / network.files[0]
-        self._content = self._file.read_bytes()
+        self._file = model.folder / model.network.files[0]
+        self._content = model.contents[self._file.name]
         first = self._new_interpreter()
         self._input = first.get_input_details()[0]["index"]
         self._outputs = {detail["name"]: detail["index"] for detail in first.get_output_details()}

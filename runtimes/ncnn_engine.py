@@ -1,17 +1,17 @@
 """ncnn, on the CPU or on Vulkan."""
 
+import ctypes
+import io
 import os
-import re
 import threading
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge_sdk.bundle.manifest import Network
 from edge_sdk.core.errors import EdgeError, require
 from edge_sdk.core.tensors import Tensors
+from edge_sdk.runtimes import Model
 from edge_sdk.runtimes.forking import with_working_openmp
 
 
@@ -30,32 +30,45 @@ def _import_ncnn() -> Any:
 
 
 ncnn = _import_ncnn()
-_PINNED_LAYER = re.compile(r"^(?!Split ).* 31=(3|67)\b", re.MULTILINE)
+_address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _Weights(ncnn.DataReader):  # type: ignore[name-defined]
+    """ncnn's own `load_model_mem` reports no failure, and would read past the end."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__()
+        self._stream = io.BytesIO(content)
+
+    def read(self, buffer: object, size: int) -> int:
+        return self._stream.readinto((ctypes.c_char * size).from_address(_address_in(buffer, None)))
 
 
 class NcnnEngine:
     DEVICES = ("cpu", "vulkan")
 
-    def __init__(self, folder: Path, network: Network, threads: int, device: str) -> None:
+    def __init__(self, model: Model, threads: int, device: str) -> None:
         self.threads = threads
         self.provider = "ncnn CPU"
-        self._folder = folder
-        self._network = network
+        self._folder = model.folder
+        self._network = model.network
         self._lock = threading.Lock()
         self._pools = (ncnn.PoolAllocator(), ncnn.PoolAllocator())
         self._largest_input = 0
         self._net = ncnn.Net()
         self._net.opt.num_threads = threads
         self._net.opt.use_vulkan_compute = device == "vulkan"
-        param, weights = (str(folder / name) for name in network.files)
+        param, weights = (model.contents[name] for name in model.network.files)
         if device == "vulkan":
             self.provider = f"ncnn Vulkan ({_vulkan_device_name()})"
             # On Vulkan, ncnn does not convert tensors for a layer that is pinned to FP32, so then all of them must be.
-            if _PINNED_LAYER.search(Path(param).read_text(encoding="utf-8")):
+            if model.needs_fp32:
                 options = self._net.opt
                 options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
-        self._check(self._net.load_param(param), "read the layers")
-        self._check(with_working_openmp(lambda: self._net.load_model(weights)), "read the weights")
+        self._check(self._net.load_param_mem(param), "read the layers")
+        self._check(with_working_openmp(lambda: self._net.load_model(_Weights(weights))), "read the weights")
         if device == "vulkan":
             self.provider += self._layers_left_on_cpu()
         for pool in self._pools:

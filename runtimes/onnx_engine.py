@@ -1,14 +1,11 @@
 """ONNX Runtime."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from edge_sdk.bundle.manifest import Network
 from edge_sdk.core.tensors import Tensors
-from edge_sdk.runtimes import in_source_layout
+from edge_sdk.runtimes import Model, in_source_layout
 from edge_sdk.runtimes.onnx_session import open_session, ort
 
 FULL_RANGE_WEIGHTS = "edge_sdk.full_range_weights"  # a key of the model's metadata
@@ -18,9 +15,9 @@ EXACT_INT8_KERNELS = "session.x64quantprecision"  # the session option that such
 class OnnxEngine:
     DEVICES = ("cpu", "cuda", "tensorrt")
 
-    def __init__(self, folder: Path, network: Network, threads: int, device: str) -> None:
+    def __init__(self, model: Model, threads: int, device: str) -> None:
         self.threads = threads
-        self._network = network
+        self._network = network = model.network
         self._names = [output.name for output in network.outputs]
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
@@ -28,25 +25,18 @@ class OnnxEngine:
         self._run: Callable[[np.ndarray], Sequence[np.ndarray]]
         if device == "cpu":
             self.provider = "CPUExecutionProvider"
-            session = _open_on_cpu(folder / network.files[0], options, self.provider)
+            if FULL_RANGE_WEIGHTS.encode() in model.contents[network.files[0]]:
+                # An x86 without VNNI adds pairs of products in 16 bits, where such weights saturate.
+                # On it alone, this picks slower kernels that do not.
+                options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
+            session = open_session(model, options, [self.provider], "Upgrade onnxruntime, or convert the model again.")
             self._run = lambda batch: session.run(self._names, {network.input: batch})
         else:
             from edge_sdk.runtimes.onnx_gpu import GpuSession
 
-            gpu = GpuSession(folder, network, options, device)
+            gpu = GpuSession(model, options, device)
             self.provider, self._run = gpu.provider, gpu.run
 
     def run(self, array: np.ndarray) -> Tensors:
         arrays = self._run(np.ascontiguousarray(array)[None])
         return {name: in_source_layout(array, self._network) for name, array in zip(self._names, arrays, strict=True)}
-
-
-def _open_on_cpu(file: Path, options: Any, provider: str) -> Any:
-    next_step = "Upgrade onnxruntime, or convert the model again."
-    session = open_session(file, options, [provider], next_step)
-    if session.get_modelmeta().custom_metadata_map.get(FULL_RANGE_WEIGHTS) != "1":
-        return session
-    # An x86 without VNNI adds pairs of products in 16 bits, where such weights saturate. On it alone, this picks
-    # slower kernels that do not. Only a session can read the metadata for us, hence the second one.
-    options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
-    return open_session(file, options, [provider], next_step)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from edge_sdk.bundle.manifest import Manifest, Network
-from edge_sdk.bundle.manifest_file import MANIFEST_NAME, read_manifest
+from edge_sdk.bundle.manifest import Manifest
 from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.runtimes import Model
 from edge_sdk.runtimes.onnx_session import open_session, ort
 from edge_sdk.runtimes.tensorrt_cache import engine_cache
 
@@ -25,30 +25,28 @@ _INSTALL = (
 class GpuSession:
     """Keeps its input and outputs in the same GPU buffers from frame to frame."""
 
-    def __init__(self, folder: Path, network: Network, options: Any, device: str) -> None:
+    def __init__(self, model: Model, options: Any, device: str) -> None:
+        assert model.manifest
+        self._manifest = manifest = model.manifest
         self._place = f"device {device!r}"
         self._wanted = TENSORRT if device == "tensorrt" else CUDA
-        self._network = network
+        self._network = model.network
         self._lock = threading.Lock()
         self._input: Any = None
         if self._wanted not in ort.get_available_providers():
             raise EdgeError(self._place, f"this build of ONNX Runtime has no {self._wanted}", _INSTALL)
-        manifest = read_manifest(folder / MANIFEST_NAME)
-        file = folder / network.files[0]
         with tempfile.TemporaryDirectory() as scratch:
             # Only a profile of a real run tells, in every version, where each node went.
             options.enable_profiling = True
             options.profile_file_prefix = str(Path(scratch, "profile"))
             if self._wanted == CUDA:
-                self.provider = self._start(file, options, [CUDA], manifest)
+                self.provider = self._start(model, options, [CUDA])
                 return
-            _check_fit_for_tensorrt(folder, manifest)
-            # FP16 is one switch for the whole network, so a single layer that would overflow turns it off.
-            half = "fp32" not in {manifest.precision, *(layer.precision for layer in manifest.layers)}
-            precisions = {"trt_fp16_enable": half, "trt_int8_enable": manifest.precision == "int8"}
-            with engine_cache(manifest.files[file.name], precisions) as cache:
+            _check_fit_for_tensorrt(model.folder, manifest)
+            precisions = {"trt_fp16_enable": not model.needs_fp32, "trt_int8_enable": manifest.precision == "int8"}
+            with engine_cache(model.contents[model.network.files[0]], precisions) as cache:
                 settings = {**precisions, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
-                self.provider = self._start(file, options, [(TENSORRT, settings), CUDA], manifest)
+                self.provider = self._start(model, options, [(TENSORRT, settings), CUDA])
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
         with self._lock:
@@ -71,13 +69,13 @@ class GpuSession:
         for output in self._network.outputs:
             self._binding.bind_output(output.name, "cuda", 0)  # the first run allocates it, and later runs reuse it
 
-    def _start(self, file: Path, options: Any, providers: list[Any], manifest: Manifest) -> str:
+    def _start(self, model: Model, options: Any, providers: list[Any]) -> str:
         """Open the session, run a blank input, and name the providers that did the work."""
-        self._session = open_session(file, options, providers, _INSTALL)
+        self._session = open_session(model, options, providers, _INSTALL)
         try:
             if self._wanted not in self._session.get_providers():
                 raise EdgeError(self._place, f"{self._wanted} did not start: it lacks a GPU or a library", _INSTALL)
-            self.run(_blank_input(self._session.get_inputs()[0], manifest))
+            self.run(_blank_input(self._session.get_inputs()[0], self._manifest))
         finally:
             profile = Path(self._session.end_profiling())
         events = json.loads(profile.read_text(encoding="utf-8"))
@@ -85,6 +83,7 @@ class GpuSession:
         nodes = Counter(node["provider"] for node in work if not node["op_name"].startswith("Memcpy"))
         if not nodes.pop(self._wanted, 0):
             next_step = "Convert the model with --target tensorrt, or use another device."
+            file = model.folder / model.network.files[0]
             raise EdgeError(self._place, f"{self._wanted} accepted no part of {file}", next_step)
         return self._wanted + "".join(f" + {count} on {provider}" for provider, count in nodes.items())
 

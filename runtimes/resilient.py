@@ -8,17 +8,18 @@ import numpy as np
 
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import Engine
+from edge_sdk.runtimes.contention import threads_that_fit
 from edge_sdk.runtimes.forking import PerProcess, holding_off_forks
 
 KEPT_S = 30  # how long an unused copy of the model stays in memory, ready for the next change of load
 
 
 class ResilientEngine:
-    """`threads` is the most that it uses, and `threads_now` says how many the next frame gets."""
+    """If `threads` is its share of a number of cores, it uses as large a share of those that are free."""
 
-    def __init__(self, open_with: Callable[[int], Engine], threads: int, threads_now: Callable[[], int]) -> None:
+    def __init__(self, open_with: Callable[[int], Engine], threads: int, share_of: int | None) -> None:
         self.threads = threads
-        self._threads_now = threads_now
+        self._share_of = share_of
         self._copies = PerProcess(lambda: _Copies(open_with))
         with holding_off_forks():
             self.provider = self._current().provider
@@ -28,7 +29,8 @@ class ResilientEngine:
             return self._current().run(array)
 
     def _current(self) -> Engine:
-        return self._copies.get().with_threads(self._threads_now())
+        threads, cores = self.threads, self._share_of
+        return self._copies.get().with_threads(max(1, threads * threads_that_fit(cores) // cores) if cores else threads)
 
 
 class _Copies:

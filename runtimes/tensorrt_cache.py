@@ -18,9 +18,9 @@ _GPU_ATTRIBUTES = (16, 75, 76)
 
 
 @contextmanager
-def engine_cache(model_digest: str, precisions: dict[str, bool]) -> Iterator[Path]:
+def engine_cache(model: bytes, precisions: dict[str, bool]) -> Iterator[Path]:
     """The folder to hand to TensorRT. A build joins the cache only if the block succeeds, so none is half written."""
-    key = repr((model_digest, precisions, ort.__version__, _tensorrt_versions(), _gpu()))
+    key = repr((hashlib.sha256(model).digest(), precisions, ort.__version__, _tensorrt_versions(), _gpu()))
     home = cache_folder("tensorrt")
     folder = home / hashlib.sha256(key.encode()).hexdigest()[:24]
     if folder.is_dir():

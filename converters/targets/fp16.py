@@ -4,10 +4,9 @@ from edge_sdk.converters.targets.base import Job
 
 
 def overflowing_place(job: Job) -> str | None:
-    """Where the first layer is that FP16 cannot hold."""
-    return next(
-        (node.place for node in job.graph.nodes if node.op != "Constant" and node.name in job.plan.pinned), None
-    )
+    """Where the first layer is that the manifest will list as fp32, though the plan allows FP16."""
+    kept = (node.place for node in job.graph.nodes if node.op != "Constant" and job.plan.precision(node) == "fp32")
+    return next(kept, None) if job.plan.half else None
 
 
 def overflow_notes(job: Job, remedy: str) -> list[str]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from edge_sdk.bundle.manifest import EngineName, Network
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.core.tensors import Run, worst_error
-from edge_sdk.runtimes import Engine, open_engine
+from edge_sdk.runtimes import Engine, Model, open_engine
 
 # Summing in another order gives 1e-5, and FP16 weights up to 0.005. A wrong cut gives 0.1 and more.
 _FP32_TOLERANCE, _FP16_TOLERANCE = 1e-3, 0.03
 
 
 def open_lowered(engine: EngineName, job: Job, network: Network, threads: int | None = 1) -> Engine:
-    return open_engine(engine, job.path.parent, network, threads)
+    return open_engine(engine, Model.read(job.path.parent, network), threads)
 
 
 def matches_whole(engine: EngineName, job: Job, whole: Network, run_parts: Run) -> bool:

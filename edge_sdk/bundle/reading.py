@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,19 @@ class Bundle:
         """What has to be copied to a device."""
         return sum((self.path / name).stat().st_size for name in (MANIFEST_NAME, *self.manifest.files))
 
+    def check_files(self, keep: Collection[str] = ()) -> dict[str, bytes]:
+        """Read each file once. Those in `keep` are returned, as the very bytes that were checked."""
+        contents = {}
+        for name, digest in self.manifest.files.items():
+            file = self.path / name
+            if not file.is_file():
+                raise EdgeError(file, "the bundle lacks this file", RESTORE)
+            if name in keep:
+                contents[name] = file.read_bytes()
+            if digest != (hashlib.sha256(contents[name]).hexdigest() if name in keep else file_digest(file)):
+                raise EdgeError(file, "the file is truncated or was changed after conversion", RESTORE)
+        return contents
+
 
 def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
@@ -36,6 +50,13 @@ def file_digest(path: Path) -> str:
 
 
 def open_bundle(path: str | os.PathLike[str]) -> Bundle:
+    bundle = find_bundle(path)
+    bundle.check_files()
+    return bundle
+
+
+def find_bundle(path: str | os.PathLike[str]) -> Bundle:
+    """Only its manifest is checked."""
     folder = Path(path)
     if folder.is_file() and folder.name == MANIFEST_NAME:
         raise EdgeError(
@@ -50,11 +71,4 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
         cause = f"this is not a bundle: it has no {MANIFEST_NAME}" if folder.exists() else "there is no such folder"
         raise EdgeError(folder, cause, "Give the folder that edge-convert wrote.")
     native_path(folder)
-    manifest = read_manifest(folder / MANIFEST_NAME)
-    for name, digest in manifest.files.items():
-        file = folder / name
-        if not file.is_file():
-            raise EdgeError(file, "the bundle lacks this file", RESTORE)
-        if file_digest(file) != digest:
-            raise EdgeError(file, "the file is truncated or was changed after conversion", RESTORE)
-    return Bundle(folder, manifest)
+    return Bundle(folder, read_manifest(folder / MANIFEST_NAME))

@@ -1,6 +1,7 @@
 """What each of the two kernels computes, and the build options and numbers that tell it so."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import ClassVar, get_args
 from zipfile import BadZipFile
@@ -89,11 +90,12 @@ def can_overflow(weight: np.ndarray, bias: np.ndarray) -> bool:
     return bool((255 * np.abs(weight).sum(axis=(1, 2, 3)) + np.abs(bias)).max() >= np.finfo(np.float16).max)
 
 
-def read_convolution(folder: Path, stem: Stem, spec: Input) -> Convolution:
+def read_convolution(folder: Path, stem: Stem, spec: Input, content: bytes | None = None) -> Convolution:
+    """`content` is that of the weights' file, if it has been read."""
     file = folder / stem.weights
     next_step = "Make the bundle again with edge-convert."
     try:
-        with np.load(file) as arrays:
+        with np.load(file if content is None else BytesIO(content)) as arrays:
             weight, bias = arrays["weight"], arrays["bias"]
     except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
         raise EdgeError(file, f"the stem's weights cannot be read ({first_line(error)})", next_step) from error

@@ -8,7 +8,7 @@ import pytest
 
 import edge_sdk
 from edge_sdk.demo.scenes import make_scene
-from edge_sdk.inference import opener
+from edge_sdk.inference import loading
 from edge_sdk.runtimes import contention, resilient
 from edge_sdk.runtimes.contention import CALM_S, WINDOW_S, CoreWatch, Usage, read_usage
 from tests.runtimes.support import same
@@ -91,13 +91,13 @@ class EightCores:
     """Notes each engine that is opened, while `fit` of the threads fit."""
 
     def __init__(self, monkeypatch):
-        self.fit, self.opened, self._open = 8, [], opener.open_engine
-        monkeypatch.setattr(opener, "usable_cores", lambda: 8)
-        monkeypatch.setattr(opener, "threads_that_fit", lambda most: self.fit)
-        monkeypatch.setattr(opener, "open_engine", self.open)
+        self.fit, self.opened, self._open = 8, [], loading.open_engine
+        monkeypatch.setattr(loading, "usable_cores", lambda: 8)
+        monkeypatch.setattr(resilient, "threads_that_fit", lambda most: self.fit)
+        monkeypatch.setattr(loading, "open_engine", self.open)
 
-    def open(self, *arguments):
-        engine = self._open(*arguments)
+    def open(self, *arguments, **keywords):
+        engine = self._open(*arguments, **keywords)
         self.opened.append((engine.threads, weakref.ref(engine)))
         return engine
 

@@ -4,16 +4,20 @@ import gc
 import shutil
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.core.results import agreement
 from edge_sdk.demo.scenes import make_scene
+from edge_sdk.runtimes import Model, open_engine
 from tests.runtimes.support import run_python, same
 
 SIZES = [(256, 256), (180, 320), (400, 190), (1080, 1920)]
@@ -94,6 +98,40 @@ def test_a_loaded_detector_outlives_its_bundle(target, demo_bundle, tmp_path):
     shutil.rmtree(tmp_path / "bundle")
     image = make_scene(0).image
     assert all(same(found, detector(image)) for found in detector.stream([image] * 8))
+    assert same(detector(image, conf=0.001), edge_sdk.load(demo_bundle(target), threads=2)(image, conf=0.001))
+
+
+def test_each_file_is_read_once(target, demo_bundle):
+    """The kernel's count includes what an engine's own code reads. The first round imports all that is needed."""
+    bundle, frames = open_bundle(demo_bundle(target)), [make_scene(0, (64, 256)).image] * 6
+    if not (counts := Path("/proc/self/io")).exists():
+        pytest.skip("needs Linux's count of bytes read")
+    totals = []
+    for _ in range(2):
+        list(edge_sdk.load(bundle.path, threads=2).stream(frames, conf=0.001))
+        totals.append(int(counts.read_text().split()[1]))
+    assert bundle.folder_bytes <= totals[1] - totals[0] < bundle.folder_bytes + bundle.size_bytes / 2
+
+
+def test_only_files_that_can_be_run_stay_in_memory(demo_bundle):
+    def held_by(open_folder):
+        tracemalloc.start()
+        _opened = open_folder(folder)
+        lengths = {trace.size - sys.getsizeof(b"") for trace in tracemalloc.take_snapshot().traces}
+        tracemalloc.stop()
+        return {name for name in ("model.onnx", "model.ort", "trunk.onnx") if (folder / name).stat().st_size in lengths}
+
+    folder = demo_bundle("onnx")
+    assert (held_by(open_bundle), held_by(edge_sdk.load)) == (set(), {"model.onnx"})
+
+
+def test_a_model_that_is_cut_short_is_refused_by_its_engine(target, demo_bundle):
+    bundle = open_bundle(demo_bundle(target))
+    model = Model.read(bundle.path, bundle.manifest.network)
+    last = model.network.files[-1]
+    model.contents[last] = model.contents[last][:1000]
+    with pytest.raises(EdgeError, match=r"could not read the weights|cannot load it"):
+        open_engine(bundle.manifest.engine, model, 1)
 
 
 def test_stream_gives_the_results_before_a_bad_frame(detector):

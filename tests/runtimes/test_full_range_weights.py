@@ -25,10 +25,10 @@ sums (uint8[1, 16, 4, 4] pixels) => (float[1, 16, 4, 4] total)
 PROGRAM = """
 import pathlib, sys, numpy
 from edge_sdk.bundle.manifest import Network, Output
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 for name in sys.argv[2:]:
     network = Network(files=(name,), input="pixels", outputs=(Output("total", (1, 16, 4, 4)),), layout="nchw")
-    engine = open_engine("onnxruntime", pathlib.Path(sys.argv[1]), network, threads=1)
+    engine = open_engine("onnxruntime", Model.read(pathlib.Path(sys.argv[1]), network), threads=1)
     print(engine.run(numpy.full((16, 4, 4), 255, "u1"))["total"].mean())
 """
 

@@ -19,6 +19,18 @@ def test_vulkan_is_right_on_a_model_that_overflows_fp16(vulkan, tmp_path):
     assert float(run_python(code, bundle).stdout) < 0.01
 
 
+def test_fp16_is_off_for_an_fp32_bundle_and_only_for_that(demo_bundle, vulkan):
+    code = (
+        "import sys, edge_sdk; from edge_sdk.demo.scenes import make_scene\n"
+        "from edge_sdk.core.tensors import worst_error\n"
+        "for bundle in sys.argv[1:]:\n"
+        "    cpu, gpu = (edge_sdk.load(bundle, device=device).engine for device in ('cpu', 'vulkan'))\n"
+        "    print(worst_error(*(engine.run(make_scene(3, (64, 64)).image) for engine in (cpu, gpu))))"
+    )
+    full, half = map(float, run_python(code, demo_bundle("ncnn", "fp32"), demo_bundle("ncnn")).stdout.split())
+    assert full < 2e-5 < half
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_vulkan_runs_ncnn_bundles(precision, demo_bundle, vulkan):
     code = (
@@ -49,9 +61,9 @@ def open_on_vulkan(folder, *kinds):
     code = """
 import pathlib, sys
 from edge_sdk.bundle.manifest import Network
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 network = Network(("model.param", "model.bin"), "blob0", (), "nchw")
-print(open_engine("ncnn", pathlib.Path(sys.argv[1]), network, device="vulkan").provider)
+print(open_engine("ncnn", Model.read(pathlib.Path(sys.argv[1]), network), device="vulkan").provider)
 """
     return run_python(code, folder)
 

@@ -16,8 +16,9 @@ from edge_sdk.converters.plan import Plan
 _MAGIC = 7767517
 _WEIGHT_TAGS = {"float32": 0, "float16": 0x01306B47, "int8": 0x000D4B38}
 _ARRAY_KEYS = -23300
-FEATURE_MASK = 31
-NO_FP16_ARITHMETIC, NO_FP16, NO_WINOGRAD = 0b1, 0b11, 1 << 6
+FEATURE_MASK = 31  # the parameter whose bits turn ncnn's options off for one layer
+NO_FP16_ARITHMETIC, _NO_FP16_STORAGE, NO_WINOGRAD = 1 << 0, 1 << 1, 1 << 6
+NO_FP16 = NO_FP16_ARITHMETIC | _NO_FP16_STORAGE
 
 
 @dataclass

@@ -17,7 +17,7 @@ from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
 from edge_sdk.core.tensors import worst_error
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 from tests.android.support import check_of
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE
 from tests.conftest import skip_unless_ci
@@ -55,7 +55,7 @@ def test_each_block_runs_on_the_gpu_or_has_a_note(run_on_gpu, tmp_path):
         job = Job(TFLITE.prepare(optimised((FREE | FIXED)[name], SIZE)), Plan(), tmp_path / f"m{number}", free)
         network = TFLITE.lower(job)
         pixels = inputs[tmp_path / network.files[0]] = random_pixels(OTHER_SIZE if free else SIZE)
-        expected.append(open_engine("litert", tmp_path, network).run(pixels))
+        expected.append(open_engine("litert", Model.read(tmp_path, network)).run(pixels))
         notes.append(gpu_delegate_notes(job))
     refused = []
     for case, wanted, note, (found, partly_on_cpu) in zip(cases, expected, notes, run_on_gpu(inputs), strict=True):

@@ -8,7 +8,7 @@ from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets import get_target
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.core.tensors import worst_error
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE
 from tests.graphs import ROUNDING, Net, after_conv, optimised, random_pixels
 
@@ -16,7 +16,7 @@ from tests.graphs import ROUNDING, Net, after_conv, optimised, random_pixels
 def open_lowered(graph, target_name, folder, free):
     target = get_target(target_name)
     network = target.lower(Job(target.prepare(graph), Plan(), folder / target_name, free, keep_layout=True))
-    return open_engine(target.engine, folder, network, threads=1)
+    return open_engine(target.engine, Model.read(folder, network), threads=1)
 
 
 @pytest.mark.parametrize("name", FREE | FIXED)

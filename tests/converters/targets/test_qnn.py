@@ -19,7 +19,7 @@ from edge_sdk.converters.quantization.statistics import collect
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import QNN
 from edge_sdk.core.tensors import worst_error
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 from tests.conftest import skip_unless_ci
 from tests.graphs import after_conv, optimised, overflowing_model, random_pixels
 
@@ -39,7 +39,7 @@ def mixed(tmp_path_factory):
     job = Job(graph, plan, tmp_path_factory.mktemp("qnn") / "model", free_size=False, keep_layout=True)
     network = QNN.lower(job)
     assert QNN.finish(job) == []
-    return job.path.parent, open_engine("onnxruntime", job.path.parent, network).run(PIXELS)
+    return job.path.parent, open_engine("onnxruntime", Model.read(job.path.parent, network)).run(PIXELS)
 
 
 @pytest.fixture

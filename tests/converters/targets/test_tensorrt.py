@@ -11,7 +11,7 @@ from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.onnx import TENSORRT
 from edge_sdk.core.tensors import worst_error
-from edge_sdk.runtimes import open_engine
+from edge_sdk.runtimes import Model, open_engine
 from tests.blocks import FIXED, FREE, SIZE
 from tests.graphs import ROUNDING, after_conv, optimised, random_pixels
 
@@ -27,7 +27,7 @@ def test_files_are_opset_17(name, tmp_path):
     model = onnx.load(tmp_path / "model.onnx")
     onnx.checker.check_model(model, full_check=True)
     assert [opset.version for opset in model.opset_import] == [17]
-    found = open_engine("onnxruntime", tmp_path, network).run(pixels)
+    found = open_engine("onnxruntime", Model.read(tmp_path, network)).run(pixels)
     assert worst_error(Reference(graph)(as_batch(pixels)), found) < ROUNDING
 
 

@@ -73,10 +73,10 @@ def test_the_next_stem_runs_while_the_network_does(demo_bundle, pictures, monkey
             meeting.wait()
         stems.append(compute(job))
 
-    def network(features):
+    def network(features, conf):
         if not networks:
             meeting.wait()
-        networks.append(run_network(features))
+        networks.append(run_network(features, conf))
         return networks[-1]
 
     monkeypatch.setattr(detector.front_end, "compute", stem)
@@ -104,7 +104,7 @@ def test_map_stays_within_three_tenths(shared, shared_bundle, model):
 def test_no_focus_stem_is_said_plainly(demo_bundle, kind):
     bundle = open_bundle(demo_bundle("onnx"))
     with pytest.raises(edge_sdk.EdgeError, match="no Focus stem"):
-        open_stem(kind, replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, stem=None)))
+        open_stem(kind, replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, stem=None)), {})
 
 
 def test_an_unknown_stem_names_the_choices(demo_bundle):
@@ -122,6 +122,6 @@ def test_an_unknown_stem_names_the_choices(demo_bundle):
 )
 def test_weights_that_a_kernel_would_overrun_are_refused(demo_bundle, tmp_path, arrays, cause):
     bundle = open_bundle(demo_bundle("onnx"))
-    np.savez(tmp_path / bundle.manifest.stem.weights, **arrays)
+    np.savez(file := tmp_path / bundle.manifest.stem.weights, **arrays)
     with pytest.raises(edge_sdk.EdgeError, match=cause):
-        open_stem("opencl", replace(bundle, path=tmp_path))
+        open_stem("opencl", bundle, {file.name: file.read_bytes()})
