@@ -3,28 +3,31 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
-from edge_sdk.bundle.manifest import FORMAT_VERSION, Manifest
-from edge_sdk.bundle.manifest_file import MANIFEST_NAME, field_digests
+from edge_sdk.bundle.manifest import Manifest
+from edge_sdk.bundle.manifest_file import (
+    DESCRIBING_FILES,
+    MANIFEST_NAME,
+    bundle_files,
+    read_edited_names,
+    read_unchecked,
+    write_manifest,
+)
 from edge_sdk.bundle.reading import file_digest
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import native_path
 from edge_sdk.core.progress import say
-from edge_sdk.core.versioned import read_versioned
 from edge_sdk.datasets.names import numbered_names
 
 
 def seal(folder: Path, manifest: Manifest) -> None:
     """Write the manifest, with the hash of every file beside it."""
-    files = {file.name: file_digest(file) for file in sorted(folder.iterdir()) if file.name != MANIFEST_NAME}
-    manifest = msgspec.structs.replace(manifest, files=files)
-    encoded = msgspec.json.encode(
-        msgspec.structs.replace(manifest, digests=field_digests(msgspec.json.encode(manifest)))
-    )
-    (folder / MANIFEST_NAME).write_bytes(msgspec.json.format(encoded, indent=1) + b"\n")
+    files = {file.name: file_digest(file) for file in sorted(folder.iterdir()) if file.name not in DESCRIBING_FILES}
+    write_manifest(folder, msgspec.structs.replace(manifest, files=files))
 
 
 def existing_bundle(output: Path) -> Manifest | None:
@@ -32,13 +35,13 @@ def existing_bundle(output: Path) -> Manifest | None:
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return None
     try:
-        manifest = read_versioned(output / MANIFEST_NAME, Manifest, FORMAT_VERSION, "")
+        manifest = read_unchecked(output / MANIFEST_NAME)
     except EdgeError as error:
         cause = "it exists and is not a bundle that this release can read, so it will not be replaced"
         raise EdgeError(output, cause, "Give -o a new or empty folder.") from error
     if Path.cwd().is_relative_to(output.resolve()):
         raise EdgeError(output, "a bundle cannot be replaced from inside it", "Change to another folder first.")
-    return manifest
+    return msgspec.structs.replace(manifest, names=read_edited_names(output, manifest))
 
 
 def bundle_to_replace(output: Path, source_sha256: str, output_was_chosen: bool) -> Manifest | None:
@@ -67,6 +70,7 @@ def check_destination(output: Path) -> None:
     """Fail now, not after minutes of calibration."""
     native_path(output)
     replacing = existing_bundle(output)
+    _users_files(output, replacing, DESCRIBING_FILES)
     home = output.resolve().parent if replacing else output.resolve()
     home = next(folder for folder in (home, *home.parents) if folder.exists())
     if not (home.is_dir() and os.access(home, os.W_OK)):
@@ -77,11 +81,8 @@ def publish(bundle: Path, output: Path) -> None:
     """An existing bundle stays whole until the new one is complete, and files that the user added to it are kept."""
     output = output.resolve()
     old = existing_bundle(output)
-    outdated = {MANIFEST_NAME, *old.files} if old else set()
-    extras = [path for path in output.iterdir() if path.name not in outdated] if outdated else []
-    if clash := next((path for path in extras if (bundle / path.name).exists()), None):
-        raise EdgeError(clash, "the new bundle needs this name, and the file is not the old bundle's", "Move it away.")
-    fill_in_place = output.is_dir() and not outdated  # it may be a mount point, or someone's working folder
+    extras = _users_files(output, old, [file.name for file in bundle.iterdir()])
+    fill_in_place = output.is_dir() and not old  # it may be a mount point, or someone's working folder
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         prefix=f".{output.name}-", dir=output if fill_in_place else output.parent
@@ -93,10 +94,18 @@ def publish(bundle: Path, output: Path) -> None:
         if fill_in_place:
             for file in sorted(staged.iterdir(), key=lambda file: file.name == MANIFEST_NAME):
                 file.rename(output / file.name)
-        elif outdated:
+        elif old:
             _swap(staged, output, extras)
         else:
             staged.rename(output)
+
+
+def _users_files(output: Path, old: Manifest | None, needed: Collection[str]) -> list[Path]:
+    """What the user added to the old bundle's folder. None may have a name that the new bundle needs."""
+    extras = [path for path in output.iterdir() if path.name not in bundle_files(old)] if old else []
+    if clash := next((path for path in extras if path.name.lower() in map(str.lower, needed)), None):
+        raise EdgeError(clash, "the new bundle needs this name, and the file is not the old bundle's", "Move it away.")
+    return extras
 
 
 def _swap(staged: Path, output: Path, extras: list[Path]) -> None:

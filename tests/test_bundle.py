@@ -1,19 +1,25 @@
 import json
 import random
+import re
 import shutil
+import subprocess
 from collections import Counter
-from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edge_sdk
 from edge_sdk import EdgeError
+from edge_sdk.bundle.reading import open_bundle
+from edge_sdk.commands import inspect
+from edge_sdk.converters.destination import check_destination
 from edge_sdk.core.results import Detections, agreement
-from edge_sdk.demo.scenes import make_scene
+from edge_sdk.demo import WEIGHTS
 from tests.mangling import with_a_mangled_value
-from tests.user_files import edit_manifest
+from tests.manifest_cases import CASES, FILE_CASES, STORED, is_verdict, write_case
+from tests.user_files import edit_manifest, edit_names
+
+_PIXELS = np.random.RandomState(0).randint(0, 256, (48, 64, 3), np.uint8)
 
 
 @pytest.fixture
@@ -29,14 +35,6 @@ def bundle(demo_bundle, tmp_path):
         (lambda b: (b / "model.bin").unlink(), "lacks this file"),
         (lambda b: (b / "manifest.json").write_text('{"format": 1, "sou'), "cannot be read"),
         (lambda b: (b / "manifest.json").unlink(), "not a bundle"),
-        (lambda b: edit_manifest(b, lambda m: m.update(format=2, head="new")), "format 2.*Upgrade"),
-        (lambda b: edit_manifest(b, lambda m: m["names"].pop()), "3 names for 4 classes"),
-        (lambda b: edit_manifest(b, lambda m: m["input"].update(stride=7)), "`input` was changed"),
-        (lambda b: edit_manifest(b, lambda m: m["input"].update(channels=1)), "`input` was changed"),
-        (lambda b: edit_manifest(b, lambda m: m["head"].update(coding="anchors")), "`head` was changed"),
-        (lambda b: edit_manifest(b, lambda m: m["files"].pop("model.bin")), "`files` was changed"),
-        (lambda b: edit_manifest(b, lambda m: m["files"].update({"../secret": "0"})), "cannot be read"),
-        (lambda b: edit_manifest(b, lambda m: m["network"].update(files=["/etc/passwd", "a"])), "cannot be read"),
     ],
 )
 def test_a_damaged_bundle_is_refused_with_the_cause(damage, message, bundle):
@@ -45,40 +43,98 @@ def test_a_damaged_bundle_is_refused_with_the_cause(damage, message, bundle):
         edge_sdk.load(bundle)
 
 
-def test_class_names_may_be_edited(bundle):
-    edit_manifest(bundle, lambda manifest: manifest.update(names=list("wxyz")))
+def _opened(folder):
+    try:
+        return list(open_bundle(folder).manifest.names)
+    except EdgeError as refusal:
+        return str(refusal)
+
+
+def test_the_table_of_manifests(tmp_path):
+    for number, (case, version) in enumerate(CASES):
+        answer = _opened(write_case(tmp_path / str(number), case, version))
+        assert is_verdict(case, case.get("refused"), answer), (case, version, answer)
+
+
+@pytest.mark.parametrize(("change", "expected"), FILE_CASES)
+def test_files_as_users_leave_them(change, expected, tmp_path):
+    change(write_case(tmp_path / "bundle", {}, 2))
+    answer = _opened(tmp_path / "bundle")
+    assert answer == expected or re.search(expected, answer)
+
+
+def test_a_new_bundle_keeps_its_names_apart_and_its_hash_as_sha256sum_does(bundle, capsys):
+    subprocess.run(["sha256sum", "--check", "--strict", "manifest.sha256"], cwd=bundle, check=True, capture_output=True)
+    written = json.loads((bundle / "manifest.json").read_bytes())
+    assert (written["format"], written["task"], "names" in written) == (2, "detect", False)
+    lines = (bundle / "names.json").read_text().splitlines()
+    assert [line.strip(' ",') for line in lines[1:-1]] == written["source_names"]
+
+    edit_names(bundle, list("wxyz"))
     assert edge_sdk.load(bundle).names[3] == "z"
+    assert inspect.main([str(bundle), "--json"]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert (shown["task"], shown["names"]) == ("detect", list("wxyz"))
+
+
+def _as_format_1(bundle):
+    names = json.loads((bundle / "names.json").read_bytes())
+    edit_manifest(bundle, lambda manifest: (manifest.pop("task"), manifest.update(format=1, names=names)))
+    for name in ("names.json", "manifest.sha256"):
+        (bundle / name).unlink()
+
+
+def _reconvert(bundle):
+    return open_bundle(edge_sdk.convert(WEIGHTS, "ncnn", output=bundle, precision="fp32", imgsz=64)).manifest
+
+
+def test_names_edited_in_format_1_survive_reconverting(bundle):
+    _as_format_1(bundle)
+    edit_manifest(bundle, lambda manifest: manifest.update(names=list("wxyz")), "utf-8-sig")
+    (bundle / "names.json").write_text("the user's own")
+    assert open_bundle(bundle).manifest.names == tuple("wxyz")
+    with pytest.raises(EdgeError, match=r"names\.json: the new bundle needs this name"):
+        check_destination(bundle)
+    (bundle / "names.json").unlink()
+    manifest = _reconvert(bundle)
+    assert (manifest.format, manifest.names) == (2, tuple("wxyz"))
+
+
+def test_a_damaged_bundle_can_be_replaced_and_no_edited_name_is_lost(bundle):
+    edit_manifest(bundle, lambda manifest: manifest["input"].update(stride=7))
+    (bundle / "names.json").write_text('["w", "x", "y" "z"]')
+    with pytest.raises(EdgeError, match=r"names\.json: .*line 1 column 16"):
+        _reconvert(bundle)
+    edit_names(bundle, list("wxyz"))
+    assert _reconvert(bundle).names == tuple("wxyz")
 
 
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
-def test_a_mangled_manifest_is_refused_or_changes_no_detection(target, demo_bundle, tmp_path):
-    bundle = shutil.copytree(demo_bundle(target), tmp_path / "bundle")
-    original = {**json.loads((bundle / "manifest.json").read_text()), "layers": []}
-    chance, image = random.Random(0), make_scene(0, (120, 256)).image  # it needs padding
-    expected = edge_sdk.load(bundle, threads=1)(image)
+def test_a_mangled_manifest_of_format_1_is_refused_or_runs(target, tmp_path):
+    """It has no hash, so another padding or threshold passes. Nothing else may change what is found."""
+    bundle = shutil.copytree(STORED[0].with_name(f"format1-{target}"), tmp_path / "bundle")
+    original = json.loads((bundle / "manifest.json").read_text())
+    chance, expected = random.Random(0), edge_sdk.load(bundle, threads=1)(_PIXELS)
     outcomes = Counter()
     for _ in range(150):
-        field = chance.choice([*original, *["input", "head", "network"] * 8])
-        (bundle / "manifest.json").write_text(json.dumps(with_a_mangled_value(original, field, chance)))
+        field = chance.choice([*original, *["input", "head", "network", "stem"] * 8])
+        mangled = with_a_mangled_value(original, field, chance)
+        (bundle / "manifest.json").write_text(json.dumps(mangled))
         try:
-            detector = edge_sdk.load(bundle, threads=1)
-        except EdgeError as error:
-            assert error.place.endswith("manifest.json")
+            found = edge_sdk.load(bundle, threads=1)(_PIXELS)
+        except EdgeError:
             outcomes["refused"] += 1
             continue
-        found = detector(image)
-        assert all(map(np.array_equal, astuple(found), astuple(expected))), field
-        assert len(detector.names) == len(original["names"])
+        if field != "input":
+            assert np.array_equal(found.xyxy, expected.xyxy) or mangled["head"] != original["head"], mangled[field]
         outcomes["ran"] += 1
     assert len(expected) and min(outcomes["refused"], outcomes["ran"]) > 5
 
 
-@pytest.mark.parametrize(
-    "stored", sorted((Path(__file__).parent / "stored_bundles").iterdir()), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_bundles_of_every_released_format_detect_what_their_release_did(stored):
     best, every = (json.loads((stored / name).read_text()) for name in ("expected.json", "detections.json"))
-    found = edge_sdk.load(stored)(np.random.RandomState(0).randint(0, 256, (48, 64, 3), np.uint8))
+    found = edge_sdk.load(stored)(_PIXELS)
     assert agreement(Detections(np.array(best["xyxy"]), np.ones(1), np.array(best["class_id"])), found[:2], 0.9).all()
 
     nearest = np.abs(np.array(every["xyxy"])[:, None] - found.xyxy).sum(axis=2).argmin(axis=1)

@@ -12,7 +12,7 @@ from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.inference.evaluation import evaluate
 from edge_sdk.media.images import read_image
 from edge_sdk.tasks.scoring.objects import score
-from tests.user_files import edit_manifest
+from tests.user_files import edit_names
 
 SIDE = 256
 
@@ -130,6 +130,6 @@ def test_coco_json_scores_as_the_same_yolo_labels(scenes, demo_bundle):
 
 def test_a_model_without_names_is_scored_by_number_and_says_so(scenes, demo_bundle, tmp_path, capsys):
     bundle = shutil.copytree(demo_bundle("onnx"), tmp_path / "bundle")
-    edit_manifest(bundle, lambda manifest: manifest.update(names=list("0123")))
+    edit_names(bundle, list("0123"))
     assert evaluate(edge_sdk.load(bundle), load_dataset(scenes)).map50 > 90
     assert "matched by number, which scores '0' as 'circle'" in capsys.readouterr().err

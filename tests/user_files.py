@@ -1,5 +1,6 @@
 """Files as users make and edit them, and edge-run's JSON as they read it."""
 
+import hashlib
 import json
 
 import cv2
@@ -13,6 +14,17 @@ def edit_manifest(bundle, edit, encoding="utf-8"):
     manifest = json.loads((bundle / "manifest.json").read_bytes())
     edit(manifest)
     (bundle / "manifest.json").write_text(json.dumps(manifest), encoding)
+
+
+def forge_manifest(bundle, edit):
+    """As another release might have written it: with a hash that matches."""
+    edit_manifest(bundle, edit)
+    digest = hashlib.sha256((bundle / "manifest.json").read_bytes()).hexdigest()
+    (bundle / "manifest.sha256").write_text(f"{digest}  manifest.json\n")
+
+
+def edit_names(bundle, names):
+    (bundle / "names.json").write_text(json.dumps(names))
 
 
 def write_video(file, frames, picture=None):

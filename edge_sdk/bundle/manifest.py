@@ -4,15 +4,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from edge_sdk.core.letterbox import Input, Side
+from edge_sdk.core.letterbox import Input
 from edge_sdk.tasks import TASKS, Task
 from edge_sdk.tasks.head import Head
 
-FORMAT_VERSION = 1
-
+FORMAT_VERSION = 2
 
 # A plain name can never point outside the bundle.
 FileName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_][A-Za-z0-9_.-]*\Z")]
+Margin = Annotated[int, Meta(ge=0, le=255)]
 Layout = Literal["nchw", "nhwc"]
 Precision = Literal["fp32", "fp16", "int8"]
 EngineName = Literal["ncnn", "litert", "onnxruntime"]
@@ -21,7 +21,7 @@ Activation = Literal["none", "silu", "relu", "leaky_relu", "hardswish"]
 
 class Output(Struct, frozen=True):
     name: str
-    shape: tuple[int, ...]  # as the source model gives it, at the input's full height and width
+    shape: tuple[Annotated[int, Meta(ge=1)], ...]  # as the source model gives it, at the input's full size
 
 
 class Network(Struct, frozen=True):
@@ -41,8 +41,8 @@ class Stem(Struct, frozen=True):
     """A Focus stem as one convolution of the pixels, for a GPU to run, and the network that follows it."""
 
     weights: FileName  # .npz: `weight` (out, in, k, k) and `bias`
-    stride: Side
-    padding: Annotated[int, Meta(ge=0)]
+    stride: Literal[2]
+    padding: Margin
     activation: Activation
     negative_slope: float
     trunk: Network
@@ -50,7 +50,7 @@ class Stem(Struct, frozen=True):
 
 class Branch(Struct, frozen=True):
     features: str  # the output of `Staged.scores` that it reads
-    margin: int  # how many cells away a feature can affect its outputs
+    margin: Margin  # how many cells away a feature can affect its outputs
     network: Network
 
 
@@ -105,7 +105,7 @@ class Verification(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT_VERSION
+    format: int = FORMAT_VERSION  # of the files that it was read from
     source: str
     source_sha256: str | None = None  # None in the first release's bundles
     source_names: tuple[str, ...] = ()  # those that the model carried, which `names` may have been edited from
@@ -113,14 +113,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     engine: EngineName
     precision: Precision
     input: Input
-    task_name: str | None = field(default=None, name="task")  # format 1 has none: it knew only boxes and raw tensors
+    task_name: str = field(name="task")
     head: Head | None  # None for a task without boxes
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ()  # kept in a file of their own since format 2
     network: Network
     stem: Stem | None = None
     staged: Staged | None = None
     files: dict[FileName, str] = {}
-    digests: dict[str, str] = {}
     tools: dict[str, str] = {}
     assumptions: tuple[str, ...] = ()  # what the model's file left open, and how each point was settled
     notes: tuple[str, ...] = ()
@@ -129,7 +128,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def task(self) -> Task:
-        return TASKS[self.task_name or ("detect" if self.head else "raw")](self.head)
+        return TASKS[self.task_name](self.head)
 
     @property
     def int8_share(self) -> float:

@@ -1,7 +1,7 @@
 """Reading the JSON files that users keep between releases."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -11,7 +11,7 @@ Content = TypeVar("Content")
 
 
 class _Versioned(msgspec.Struct):
-    format: int
+    format: Annotated[int, msgspec.Meta(ge=1)]
 
 
 def read_versioned(file: Path, schema: type[Content], newest: int, next_step: str) -> Content:

@@ -1,17 +1,19 @@
 """What the app accepts and refuses."""
 
 import json
+import random
+import re
 import shutil
 import zipfile
-from pathlib import Path
 
 import pytest
 
 import edge_sdk
-from edge_sdk.bundle.manifest_file import field_digests
 from edge_sdk.bundle.reading import open_bundle
 from tests.graphs import overflowing_model, random_pixels
-from tests.user_files import edit_manifest
+from tests.mangling import with_a_mangled_value
+from tests.manifest_cases import CASES, FILE_CASES, STORED, is_verdict, write_case
+from tests.user_files import forge_manifest
 
 
 @pytest.fixture
@@ -19,58 +21,41 @@ def bundle(demo_bundle):
     return demo_bundle("onnx")
 
 
-def _level(manifest):
-    return manifest["head"]["levels"][0]
+def _opened(core, folders):
+    """Each one's names, or the text of its refusal."""
+    answers = core(*({"call": "open", "path": folder} for folder in folders))
+    return [answer["refused"] if isinstance(answer, dict) else answer for answer in answers]
 
 
-REFUSED_EDITS = [
-    (lambda m: m.update(format=2, input="changed in format 2"), "has format 2"),
-    (lambda m: m.pop("format"), "names no format"),
-    (lambda m: m.pop("network"), "it lacks one of"),
-    (lambda m: m.update(engine="coreml"), "does not know the engine coreml"),
-    (lambda m: m.update(names=[*m["names"], "extra"]), "names for"),
-    (lambda m: m["input"].update(height="tall"), "cannot be read"),
-    (lambda m: m["input"].update(width=1 << 20), "must be 1 to 4096"),
-    (lambda m: m["input"].update(stride=0), "must be 1 to 4096"),
-    (lambda m: m["head"].update(coding="polar"), "does not know the box coding"),
-    (lambda m: m["head"].update(levels=[None]), "lacks its levels"),
-    (lambda m: _level(m).update(box="absent"), "no output absent"),
-    (lambda m: _level(m).update(box=_level(m)["objectness"]), "holds no boxes"),
-    (lambda m: _level(m).update(anchors=[[1, 2]]), "anchors do not fit"),
-    (lambda m: m["files"].update({"../other": "0"}), "not a plain file name"),
-    (lambda m: m["files"].update({"other": "0"}), "lacks this file"),
-    (lambda m: m["files"].update({"model.onnx": "0"}), "truncated or was changed"),
-    (lambda m: m["files"].pop("model.onnx"), "has no hash"),
-    (lambda m: m["input"].update(channels=1), "`input` was changed"),
-    (lambda m: m["head"].update(nms=False), "`head` was changed"),
-    (lambda m: m["network"].update(layout="nhwc"), "`network` was changed"),
-    (lambda m: m.pop("digests"), "was changed"),
-]
+def test_the_table_of_manifests(core, tmp_path):
+    answers = _opened(core, [write_case(tmp_path / str(n), *each) for n, each in enumerate(CASES)])
+    for (case, version), answer in zip(CASES, answers, strict=True):
+        assert is_verdict(case, case.get("app", case.get("refused")), answer), (case, version, answer)
 
 
-def _edited(bundle, folder, edit):
-    edit_manifest(shutil.copytree(bundle, folder), edit, "utf-8-sig")
-    return {"call": "open", "path": folder}
+def test_files_as_users_leave_them(core, tmp_path):
+    folders = [write_case(tmp_path / str(n), {}, 2) for n in range(len(FILE_CASES))]
+    for folder, (change, _) in zip(folders, FILE_CASES, strict=True):
+        change(folder)
+    for answer, (_, expected) in zip(_opened(core, folders), FILE_CASES, strict=True):
+        assert answer == expected or re.search(expected, answer), (expected, answer)
 
 
-def test_a_bundle_that_cannot_run_is_refused_with_the_reason(core, bundle, tmp_path):
-    answers = core(*(_edited(bundle, tmp_path / str(n), edit) for n, (edit, _) in enumerate(REFUSED_EDITS)))
-    for answer, (_, reason) in zip(answers, REFUSED_EDITS, strict=True):
-        assert reason in answer["refused"]
+def test_stored_bundles_open_or_their_task_is_named(core):
+    for folder, answer in zip(STORED, _opened(core, STORED), strict=True):
+        manifest = open_bundle(folder).manifest
+        if manifest.task_name == "detect":
+            assert answer == list(manifest.names)
+        else:
+            assert f"does not know the task {manifest.task_name}." in answer
 
 
-def test_unknown_fields_and_the_stem_are_ignored(core, bundle, tmp_path):
-    request = _edited(bundle, tmp_path / "later", lambda m: m.update(stem=7, added={"later": [1]}))
-    assert core(request) == [list(open_bundle(bundle).manifest.names)]
-
-
-def test_the_hosts_digests_hold_for_any_text_and_for_released_bundles(core, bundle, tmp_path):
-    def rename(manifest):
-        manifest["network"]["input"] = 'a"\\/\t\x7f<é猫😀'
-        manifest["digests"] = field_digests(json.dumps(manifest))
-
-    stored = [{"call": "open", "path": path} for path in (Path(__file__).parents[1] / "stored_bundles").iterdir()]
-    assert all(isinstance(names, list) for names in core(_edited(bundle, tmp_path / "odd", rename), *stored))
+def test_a_mangled_manifest_gets_a_refusal_and_no_exception(core, tmp_path):
+    chance, folders = random.Random(0), [write_case(tmp_path / str(n), {}, 1) for n in range(300)]
+    for file in (folder / "manifest.json" for folder in folders):
+        field = chance.choice(["format", "engine", "names", "files", *["input", "head", "network"] * 3])
+        file.write_text(json.dumps(with_a_mangled_value(json.loads(file.read_text()), field, chance)))
+    assert 200 < sum(isinstance(answer, str) for answer in _opened(core, folders)) < len(folders)
 
 
 def test_a_gpu_is_told_the_precision_and_the_shapes(core, demo_bundle, tmp_path):
@@ -105,9 +90,10 @@ def test_importing_keeps_earlier_bundles_and_plain_names(core, bundle, tmp_path)
 
 def test_a_bad_archive_leaves_nothing_behind(core, bundle, tmp_path):
     good = _files(bundle)
-    lying = json.loads(good["manifest.json"])
-    lying["network"]["input"] = "absent"
-    lying["digests"] = field_digests(json.dumps(lying))
+    lying = shutil.copytree(bundle, tmp_path / "lying")
+    forge_manifest(lying, lambda manifest: manifest["input"].update(channels=1))
+    masks = shutil.copytree(bundle, tmp_path / "masks")
+    forge_manifest(masks, lambda manifest: manifest.update(task="segment"))
     cases = [
         ({**good, "../../escaped": b"x"}, "leaves the bundle"),
         ({**good, "a\\..\\..\\escaped": b"x"}, "leaves the bundle"),
@@ -117,7 +103,8 @@ def test_a_bad_archive_leaves_nothing_behind(core, bundle, tmp_path):
         ({"photo.jpg": b"x"}, "not a zipped bundle"),
         ({**good, "model.onnx": b"cut"}, "truncated"),
         ({**good, "manifest.json": b"[" * 100_000}, "cannot be read"),
-        ({**good, "manifest.json": json.dumps(lying)}, "cannot run it"),
+        (_files(lying), "cannot run it"),
+        (_files(masks), "task segment"),
     ]
     requests = [_import(tmp_path / f"{number}.zip", entries) for number, (entries, _) in enumerate(cases)]
     requests.append(_import(tmp_path / "half.zip", good))

@@ -16,7 +16,9 @@ from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import bench
 from edge_sdk.media.images import find_images
+from tests.manifest_cases import TABLE, write_case
 
+POSE = next(edits for edits in TABLE["variants"] if edits.get("task") == "pose")
 QUICK = Plan(duration_s=0.3, warmup_s=0, warmup_frames=1, idle_s=0, threads=1, fps=5)
 UNTIL_STOPPED = replace(QUICK, duration_s=60)
 
@@ -69,6 +71,16 @@ def test_the_command_on_a_charging_phone(attach, bundle, scenes, tmp_path, capsy
     assert check.startswith("The phone agrees") and "boxes and 0 others" in check
     assert "touch" not in (phone / "commands").read_text()
     assert not list((phone / "data/local/tmp").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("edits", "lacking"), [(POSE, "task pose"), ({"input.placement": "crop", "stem": None}, "placement crop")]
+)
+def test_what_the_app_lacks_is_refused_before_a_phone_is_touched(edits, lacking, attach, bundle, tmp_path, capsys):
+    phone, other = attach(), write_case(tmp_path / "other", {"set": edits}, 2)
+    assert bench.main([str(bundle.path), str(other), "--on", "android"]) != 0
+    assert lacking in capsys.readouterr().err
+    assert not (phone / "commands").exists()
 
 
 def test_bundles_take_turns_and_the_app_is_installed_once(attach, bundle, tmp_path):

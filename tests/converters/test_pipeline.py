@@ -20,6 +20,7 @@ from edge_sdk.core.tensors import worst_error
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import make_scene
 from tests.graphs import Net, after_conv, overflowing_model, randomised
+from tests.user_files import edit_names
 
 
 def tiny(output, model=None, **options):
@@ -165,7 +166,14 @@ def test_replacing_a_bundle_keeps_the_users_own_files(demo_bundle, tmp_path):
     bundle = shutil.copytree(demo_bundle("onnx"), tmp_path / "out")
     (bundle / "notes.txt").write_text("mine")
     tiny(bundle)
-    assert contents(bundle).keys() == {"manifest.json", "model.param", "model.bin", "notes.txt"}
+    assert contents(bundle).keys() == {
+        "manifest.json",
+        "manifest.sha256",
+        "names.json",
+        "model.param",
+        "model.bin",
+        "notes.txt",
+    }
     assert list(tmp_path.iterdir()) == [bundle]
 
 
@@ -219,7 +227,6 @@ def test_edited_names_survive_reconverting_the_same_model_only(tmp_path, monkeyp
     for seed in (0, 1):
         torch.save({"model": randomised(YoloX(2, 8, 1), seed).state_dict(), "imgsz": 32}, f"{seed}.pth")
     bundle = edge_sdk.convert("0.pth", "onnx", precision="fp32")
-    file = bundle / "manifest.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"names": ["cat", "dog"]}))
+    edit_names(bundle, ["cat", "dog"])
     assert open_bundle(edge_sdk.convert("0.pth", "onnx", precision="fp32")).manifest.names == ("cat", "dog")
     assert open_bundle(edge_sdk.convert("1.pth", "onnx", output=bundle, precision="fp32")).manifest.names == ("0", "1")

@@ -15,7 +15,7 @@ from edge_sdk.core.results import agreement
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.runtimes import tensorrt_cache
 from edge_sdk.runtimes.onnx_gpu import CUDA, TENSORRT
-from tests.user_files import edit_manifest
+from tests.user_files import forge_manifest
 
 CPU = "CPUExecutionProvider"
 HAS_GPU = CUDA in ort.get_available_providers()
@@ -141,7 +141,7 @@ def test_an_engine_is_built_once_for_each_model_gpu_and_version(demo_bundle, gpu
 
 def test_a_layer_that_would_overflow_turns_fp16_off(demo_bundle, gpu, tmp_path):
     bundle = shutil.copytree(demo_bundle("tensorrt"), tmp_path / "bundle")
-    edit_manifest(bundle, lambda manifest: manifest["layers"][3].update(precision="fp32"))
+    forge_manifest(bundle, lambda manifest: manifest["layers"][3].update(precision="fp32"))
     edge_sdk.load(bundle, device="tensorrt")
     assert gpu.settings["trt_fp16_enable"] is False
 

@@ -16,7 +16,7 @@ from edge_sdk.benchmarking.android.transcribe import transcribe
 from edge_sdk.benchmarking.frames import load_frames
 from edge_sdk.benchmarking.plan import Plan, alternate, cool_down
 from edge_sdk.benchmarking.recording import Recording
-from edge_sdk.bundle.manifest_file import MANIFEST_NAME
+from edge_sdk.bundle.manifest_file import bundle_files
 from edge_sdk.bundle.reading import Bundle
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say
@@ -24,6 +24,7 @@ from edge_sdk.core.progress import say
 # Each look at the record wakes the phone's radio and costs power, while a disconnect loses what came after the last.
 _POLLS_PER_BLOCK = 10
 _POLL_RANGE_S = (0.2, 10.0)
+_APP_TASKS = ("detect", "raw")
 
 
 def benchmark(
@@ -32,6 +33,8 @@ def benchmark(
     """Give `keep` every block, whole or partial. A phone that fails does not stop the others; its error comes last."""
     if plan.stem:
         raise EdgeError("--stem", "the Android app runs the whole network in one engine", "Leave the option out.")
+    for bundle in bundles:
+        _require_runnable(bundle)
     frames = load_frames(plan.images)
     phones = find_phones(serial)
     apk = app.find_apk()
@@ -47,6 +50,16 @@ def benchmark(
         say(str(earlier))
     if failures:
         raise failures[-1]
+
+
+def _require_runnable(bundle: Bundle) -> None:
+    """The app would refuse it too, but only after it was installed."""
+    manifest = bundle.manifest
+    next_step = "Leave out --on android to time it on this machine."
+    if manifest.task_name not in _APP_TASKS:
+        raise EdgeError(bundle.path, f"the Android app does not have the task {manifest.task_name}", next_step)
+    if manifest.input.placement == "crop":
+        raise EdgeError(bundle.path, "the Android app does not have the placement crop", next_step)
 
 
 def _run_blocks(
@@ -118,6 +131,6 @@ def stage(folder: Path, bundles: Sequence[Bundle], frames: list[np.ndarray], pla
         )
         (folder / f"job-{index}.json").write_bytes(msgspec.json.encode(job))
         (folder / job.bundle).mkdir()
-        for name in (MANIFEST_NAME, *bundle.manifest.files):
+        for name in bundle_files(bundle.manifest):
             shutil.copyfile(bundle.path / name, folder / job.bundle / name)
     return folder

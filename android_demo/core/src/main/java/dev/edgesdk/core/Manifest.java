@@ -7,19 +7,20 @@ import java.util.stream.Stream;
 
 /** The part of a bundle's manifest.json that the app needs. docs/bundle-format.md explains each field. */
 public final class Manifest {
-    static final int FORMAT_VERSION = 1;
+    static final int FORMAT_VERSION = 2;
 
+    int format;
+    String task;
     public String source;
     public String target;
     public String engine;
     public String precision;
     public Input input;
-    /** Null for a network that is not a detector. */
+    /** Null for a task without boxes. */
     public Head head;
     public List<String> names;
     public Network network;
     Map<String, String> files;
-    Map<String, String> digests;
     private List<Layer> layers;
 
     /** Whether FP16 is forbidden, or would overflow in some layer. A GPU has one switch for the whole network. */

@@ -1,26 +1,32 @@
 package dev.edgesdk.core;
 
-import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 
-/** What must hold of a manifest before an engine or the decoder may rely on it. */
+/** What must hold of a manifest before an engine or the decoder may rely on it, as in bundle/rules.py. */
 final class ManifestRules {
     private static final int MAX_INPUT_SIDE = 4096;
     // A plain name can never point outside the bundle.
     private static final String FILE_NAME = "[A-Za-z0-9_][A-Za-z0-9_.-]*";
+    // An engine, a layout that it can have, and the suffixes of its files.
+    private static final List<String> NETWORK_FORMS = Arrays.asList(
+            "ncnn nchw [param, bin]", "litert nhwc [tflite]", "onnxruntime nchw [onnx]", "onnxruntime nhwc [onnx]");
 
-    private final Path file;
     private final Manifest manifest;
+    private final Set<String> used = new HashSet<>();
 
-    ManifestRules(Path file, Manifest manifest) {
-        this.file = file;
+    ManifestRules(Manifest manifest) {
         this.manifest = manifest;
     }
 
     void check() throws EdgeException {
-        require(manifest.input != null && manifest.network != null && manifest.files != null && manifest.names != null,
-                "it lacks one of `input`, `network`, `files` and `names`");
+        requireOneOf("task", manifest.task, "detect", "raw");
+        require(manifest.task.equals("raw") == (manifest.head == null), "`head` does not fit its task");
+        require(manifest.input != null && manifest.network != null && manifest.files != null && manifest.names != null
+                && !manifest.names.contains(null), "it lacks one of `input`, `network`, `files` and `names`");
         checkInput(manifest.input);
         checkNetwork(manifest.network);
         if (manifest.head != null) {
@@ -45,11 +51,13 @@ final class ManifestRules {
     private void checkNetwork(Manifest.Network network) throws EdgeException {
         requireOneOf("engine", manifest.engine, "ncnn", "litert", "onnxruntime");
         requireOneOf("layout", network.layout, "nchw", "nhwc");
-        require(network.input != null && network.outputs != null && !network.outputs.isEmpty()
+        require("pixels".equals(network.input), "the network's input must be named pixels");
+        require(network.outputs != null && !network.outputs.isEmpty()
                 && network.outputs.stream().allMatch(out -> out != null && out.name != null && out.shape != null),
-                "the network's input or outputs are not named");
-        require(network.files != null && network.files.size() == (manifest.engine.equals("ncnn") ? 2 : 1),
-                "the network's files are not those of a " + manifest.engine + " model");
+                "the network's outputs are not named");
+        String suffixes = String.valueOf(network.files).replaceAll("[\\w.-]*\\.", "");
+        require(NETWORK_FORMS.contains(manifest.engine + " " + network.layout + " " + suffixes),
+                "the network's files or layout are not those of " + manifest.engine);
         for (String name : network.files) {
             require(manifest.files.containsKey(name), name + " has no hash under `files`");
         }
@@ -68,8 +76,11 @@ final class ManifestRules {
                 && Arrays.stream(level.anchors).allMatch(anchor -> anchor != null && anchor.length == 2),
                 "the anchors do not fit boxes coded as " + coding);
         int classCount = channels(level.classes, level);
-        require(classCount == manifest.names.size(),
-                "there are " + manifest.names.size() + " names for " + classCount + " classes");
+        if (classCount != manifest.names.size()) {
+            throw new EdgeException(manifest.format == 1 ? ModelBundle.MANIFEST_NAME : ModelBundle.NAMES_NAME,
+                    "there are " + manifest.names.size() + " names for " + classCount + " classes",
+                    "Give one for each.");
+        }
         int boxValues = channels(level.box, level);
         require(boxValues == 4 || coding.equals("distances") && boxValues % 4 == 0, level.box + " holds no boxes");
         require(level.objectness == null || channels(level.objectness, level) == 1,
@@ -82,20 +93,23 @@ final class ManifestRules {
         int columns = manifest.input.width / level.stride;
         int[] shape = manifest.network.outputs.stream().filter(output -> Objects.equals(output.name, name))
                 .map(output -> output.shape).findFirst().orElse(new int[0]);
-        require(shape.length == 4 && shape[1] >= level.predictionsPerCell() && shape[2] == rows && shape[3] == columns,
+        require(shape.length == 4 && shape[0] == 1 && shape[1] > 0 && shape[1] % level.predictionsPerCell() == 0
+                && shape[2] == rows && shape[3] == columns,
                 "the network has no output " + name + " of " + rows + "x" + columns + " cells");
+        require(used.add(name), "the head uses an output twice");
         return shape[1] / level.predictionsPerCell();
     }
 
     private void requireOneOf(String what, String value, String... known) throws EdgeException {
         if (!Arrays.asList(known).contains(value)) {
-            throw new EdgeException(file, "this app does not know the " + what + " " + value, ModelBundle.UPGRADE);
+            throw new EdgeException(ModelBundle.MANIFEST_NAME, "this app does not know the " + what + " " + value,
+                    ModelBundle.UPGRADE);
         }
     }
 
     private void require(boolean holds, String contradiction) throws EdgeException {
         if (!holds) {
-            throw new EdgeException(file, contradiction, ModelBundle.RESTORE);
+            throw new EdgeException(ModelBundle.MANIFEST_NAME, contradiction, ModelBundle.RESTORE);
         }
     }
 }
