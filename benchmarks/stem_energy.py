@@ -30,7 +30,7 @@ def build(name: str, arguments: argparse.Namespace) -> Path:
     if (bundle / MANIFEST_NAME).is_file():
         return bundle
     torch = require("torch", "convert")
-    from edge_sdk.converters.loaders.yolox_network import YoloX
+    from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
 
     block, focus = STEMS[name]
     torch.manual_seed(0)

@@ -1,21 +1,20 @@
 """`edge_sdk.convert`: checks its options first, so that a typo costs no time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from edge_sdk.bundle.manifest import Precision
 from edge_sdk.converters.destination import check_destination
 from edge_sdk.converters.pixel_formats import parse_pixels
-from edge_sdk.converters.request import Request
+from edge_sdk.converters.request import YOLOX_ACTIVATIONS, Request
 from edge_sdk.core.errors import EdgeError, refuse_address, require
 from edge_sdk.datasets import YAML_SUFFIXES, DataYaml
 from edge_sdk.datasets.names import names_in_order
 from edge_sdk.datasets.text_files import read_json, read_text
 
 PathLike = str | os.PathLike[str]
-ACTIVATIONS = ("silu", "relu", "lrelu", "hswish", "mish")  # as YOLOX and its forks name them
 
 
 def convert(
@@ -42,7 +41,7 @@ def convert(
     precision = precision or ("fp16" if calib is None else "int8")
     _check_choice("precision", precision, get_args(Precision))
     _check_choice("focus", focus, ("fold", "slice"))
-    _check_choice("activation", activation, ACTIVATIONS)
+    _check_choice("activation", activation, YOLOX_ACTIVATIONS)
     if pixels is not None:
         parse_pixels(pixels)
     if precision == "int8" and calib is None:
@@ -94,6 +93,6 @@ def read_names(file: Path) -> tuple[str, ...]:
     return tuple(line.strip() for line in read_text(file).splitlines() if line.strip())
 
 
-def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+def _check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise EdgeError(f"{option}={value!r}", "there is no such choice", f"Choose one of {', '.join(choices)}.")

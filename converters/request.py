@@ -6,6 +6,15 @@ from typing import Any
 
 from edge_sdk.bundle.manifest import Precision
 
+# As YOLOX and its forks name them: PyTorch's layer, and its arguments.
+YOLOX_ACTIVATIONS: dict[str, tuple[Any, ...]] = {
+    "silu": ("SiLU",),
+    "relu": ("ReLU",),
+    "lrelu": ("LeakyReLU", 0.1),
+    "hswish": ("Hardswish",),
+    "mish": ("Mish",),
+}
+
 
 @dataclass(frozen=True)
 class Request:

@@ -10,7 +10,7 @@ from edge_sdk.converters.pixel_formats import PixelFormat
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import MAX_INPUT_SIDE, Input
 from edge_sdk.core.tensors import Tensors
-from edge_sdk.tasks import TASKS, Task
+from edge_sdk.tasks import Task
 from edge_sdk.tasks.head import Head
 
 
@@ -22,23 +22,27 @@ class Choices:
     pixels: PixelFormat | None = None
     activation: str | None = None
 
+    def refuse_activation(self, place: object) -> None:
+        if self.activation:
+            advice = "Leave out --activation: it is for YOLOX's weights."
+            raise EdgeError(place, "the model has its own activations", advice)
+
 
 @dataclass(frozen=True)
 class Source:
     input: Input  # at the size that the model was trained or exported for
     pixel_format: PixelFormat
-    head: Head | None
+    task: Task
     names: tuple[str, ...]  # empty if the model carries none
     export: Callable[[int, int], Graph]  # for a height and width; it ends at the head's logits
     run: Callable[[np.ndarray], Tensors]  # the untouched model on a batch, with the same outputs as the graph
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
     assumptions: tuple[str, ...] = ()  # a sentence for each point that the file left open, with the evidence
     rounds: bool = False  # it has fake quantizers, so the least change to a sum can move its outputs by whole steps
-    task_name: str | None = None
 
     @property
-    def task(self) -> Task:
-        return TASKS[self.task_name or ("detect" if self.head else "raw")](self.head)
+    def head(self) -> Head | None:
+        return self.task.head
 
 
 def require_numbers(outputs: Tensors, find_place: Callable[[], object]) -> None:

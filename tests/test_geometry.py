@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from edge_sdk.converters.loaders.heads import decode_all, make_level
+from edge_sdk.converters.loaders.families.base import make_level
+from edge_sdk.converters.loaders.families.decoding import decode_all
 from edge_sdk.core.letterbox import Input, letterbox
 from edge_sdk.core.results import Detections, box_iou
 from edge_sdk.core.tensors import Outputs
@@ -80,7 +81,7 @@ def test_thresholding_on_logits_misses_nothing(head, channels, channels_last):
         for name, count in channels.items()
     }
     outputs = outputs if channels_last else {name: np.ascontiguousarray(value) for name, value in outputs.items()}
-    corners, scores = decode_all(outputs, head)
+    corners, scores = decode_all(outputs, Detect(head))
     passing = scores.max(axis=1) > 0.3
     found = candidates(outputs, head, 0.3)
     assert 0 < len(found) == passing.sum() < len(scores)

@@ -21,16 +21,12 @@ def load_source(
     choices = Choices(nms_free, parse_pixels(pixels) if pixels else None, activation)
     is_file = isinstance(model, str | os.PathLike)
     place = model if is_file else type(model).__name__
-    if activation and (not is_file or Path(model).suffix.lower() == ".onnx"):
-        raise own_activation_error(place)
+    if not is_file or Path(model).suffix.lower() == ".onnx":
+        choices.refuse_activation(place)
     source = _from_file(Path(model), code, choices) if is_file else _from_object(model, choices)
     if nms_free and (source.head is None or source.head.nms):
         raise EdgeError(place, "the model has no one-to-one head", "Leave out --nms-free.")
     return source
-
-
-def own_activation_error(place: object) -> EdgeError:
-    return EdgeError(place, "the model has its own activations", "Leave out --activation: it is for YOLOX's weights.")
 
 
 def _from_object(model: Any, choices: Choices) -> Source:
@@ -52,8 +48,8 @@ def _from_file(file: Path, code: Path | None, choices: Choices) -> Source:
     if file.suffix.lower() == ".onnx":
         from edge_sdk.converters.loaders.onnx_file import from_onnx_file
 
-        return from_onnx_file(file, choices.pixels)
+        return from_onnx_file(file, choices)
     require("torch", "convert")
-    from edge_sdk.converters.loaders.checkpoint import from_checkpoint
+    from edge_sdk.converters.loaders.checkpoint_file import from_checkpoint
 
     return from_checkpoint(file, code, choices)

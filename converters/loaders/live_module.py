@@ -8,10 +8,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edge_sdk.converters.loaders.hints import trained_size
-from edge_sdk.converters.loaders.torch_module import Origin, from_module
-from edge_sdk.converters.loaders.tracing import for_inference, run_within
-from edge_sdk.converters.loaders.wrappers import Wrapper, is_wrapper, unwrapped
+from edge_sdk.converters.loaders.checkpoint.wrappers import Wrapper, for_inference, is_wrapper, unwrapped
+from edge_sdk.converters.loaders.modules.hints import trained_size
+from edge_sdk.converters.loaders.modules.source import Origin, from_module
+from edge_sdk.converters.loaders.modules.tracing import run_within
 from edge_sdk.converters.source import Choices, Source
 
 

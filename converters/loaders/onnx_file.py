@@ -4,27 +4,29 @@ import ast
 import re
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import onnx
 import onnxruntime as ort
 
-from edge_sdk.converters.graph import Graph
+from edge_sdk.converters.graph import Graph, Node
 from edge_sdk.converters.graph.from_onnx import from_onnx
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.reference import Reference, open_session
-from edge_sdk.converters.loaders.heads import undecoded_assumption
-from edge_sdk.converters.loaders.onnx_heads import find_head
-from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, expectation_for, settle_pixels
-from edge_sdk.converters.pixel_formats import PixelFormat
-from edge_sdk.converters.source import Source, require_numbers, require_size_within_limit
+from edge_sdk.converters.loaders.families import FAMILIES
+from edge_sdk.converters.loaders.families.base import Reading
+from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
+from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, settle_pixels
+from edge_sdk.converters.source import Choices, Source, require_numbers, require_size_within_limit
 from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.core.letterbox import Input
+from edge_sdk.core.tensors import Run
 from edge_sdk.datasets.names import names_in_order
 
 _DEFAULT_SIDE = 640
 
 
-def from_onnx_file(file: Path, pixels: PixelFormat | None) -> Source:
+def from_onnx_file(file: Path, choices: Choices) -> Source:
     try:
         model = onnx.load(file)
         session = open_session(model)
@@ -50,25 +52,47 @@ def from_onnx_file(file: Path, pixels: PixelFormat | None) -> Source:
     outputs = run_whole(example)
     require_numbers(outputs, lambda: file)
     graph = read(height, width)
-    cut = find_head(graph, example, outputs, file)
-    resizable = None in sizes[2:]
-    assumptions = [undecoded_assumption(cut.head)] if cut and not cut.is_decoded else []
+    reading = _recognise(GraphEnds(graph, example, outputs), file)
+    spec = msgspec.structs.replace(reading.input, height=height, width=width, channels=channels)
+    pixels, assumptions = choices.pixels, reading.assumptions
     if pixels is None:
-        pixels, reason = settle_pixels(
-            _first_layer(graph, cut is not None), expectation_for(cut.head if cut else None), file
-        )
-        assumptions.insert(0, reason)
+        pixels, reason = settle_pixels(_first_layer(graph, reading.task.head is not None), reading.pixels, file)
+        assumptions = (reason, *assumptions)
 
     def export(height: int, width: int) -> Graph:
-        return normalise(cut.apply(read(height, width)) if cut else read(height, width))
+        return normalise(_cut(read(height, width), reading))
 
-    if cut is None:
-        spec = Input(height, width, fixed=True, stride=1, channels=channels)  # type: ignore[arg-type]
-        return Source(spec, pixels, None, (), export, run_whole, resizable, tuple(assumptions))
-    stride = max(32, *(level.stride for level in cut.head.levels))
-    spec = Input(height, width, False, stride, channels, "corner" if cut.head.coding == "yolox" else "center")  # type: ignore[arg-type]
-    run = cut.runner(model, input_name)
-    return Source(spec, pixels, cut.head, _names(metadata, file), export, run, resizable, tuple(assumptions))
+    run = _tapping(model, input_name, reading) if reading.taps else run_whole
+    names = _names(metadata, file) if reading.taps else ()
+    return Source(spec, pixels, reading.task, names, export, run, None in sizes[2:], assumptions)
+
+
+def _recognise(ends: GraphEnds, file: Path) -> Reading:
+    reading = next((reading for family in FAMILIES for reading in family.in_graph(ends)), None)
+    if reading is None and "Sigmoid" in ends.decoding_ops:
+        raise EdgeError(
+            file,
+            "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style box head",
+            "Give the PyTorch checkpoint, or export it again without NMS. Only boxes are supported so far.",
+        )
+    return reading or Reading(Input(_DEFAULT_SIDE, _DEFAULT_SIDE, fixed=True, stride=1))
+
+
+def _cut(graph: Graph, reading: Reading) -> Graph:
+    taps = reading.taps.items()
+    picks = [Node("Channels", (tap.source,), name, {"indices": tap.channels}) for name, tap in taps if tap.channels]
+    return graph.with_nodes([*graph.nodes, *picks], {name: name if tap.channels else tap.source for name, tap in taps})
+
+
+def _tapping(model: onnx.ModelProto, input_name: str, reading: Reading) -> Run:
+    """The file as it is, with the tapped tensors as further outputs."""
+    tensors = list({tap.source for tap in reading.taps.values()})
+    exposed = onnx.ModelProto()
+    exposed.CopyFrom(model)
+    present = {output.name for output in model.graph.output}
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in present)
+    session = open_session(exposed)
+    return lambda batch: reading.pick(dict(zip(tensors, session.run(tensors, {input_name: batch}), strict=True)))
 
 
 def _first_layer(graph: Graph, is_detector: bool) -> FirstLayer | None:

@@ -8,7 +8,6 @@ import numpy as np
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS, PixelFormat, normalised
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.core.errors import EdgeError
-from edge_sdk.tasks.head import Head
 
 _CANDIDATES = (*PIXEL_FORMATS.values(), normalised([0.5], [0.5]))
 _FIT = 0.1  # trained statistics miss by 0.02 deviations or less, and arbitrary ones by 0.3
@@ -57,12 +56,6 @@ class _Inputs:
 
     def are_ordinary(self, pixel_format: PixelFormat) -> bool:
         return self.are_possible(pixel_format) and 0.04 < self.pictures(pixel_format)[1] < 0.42
-
-
-def expectation_for(head: Head | None) -> Expectation:
-    if head is None:
-        return Expectation(PIXEL_FORMATS["rgb01"], "the usual format")
-    return Expectation(PIXEL_FORMATS["bgr255" if head.coding == "yolox" else "rgb01"], "as in its family")
 
 
 def settle_pixels(layer: FirstLayer | None, expected: Expectation, place: object) -> tuple[PixelFormat, str]:

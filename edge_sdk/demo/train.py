@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edge_sdk.converters.loaders.yolox_network import STRIDES, YoloX
+from edge_sdk.converters.loaders.checkpoint.yolox_network import STRIDES, YoloX
 from edge_sdk.demo import WEIGHTS
 from edge_sdk.demo.scenes import NAMES, Scene, make_scene
 

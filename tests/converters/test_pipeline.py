@@ -13,7 +13,7 @@ from edge_sdk import EdgeError
 from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.converters import destination, verification
 from edge_sdk.converters.graph.reference import as_batch
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
 from edge_sdk.converters.targets.ncnn import layers
 from edge_sdk.converters.verification import FP32_TOLERANCE
 from edge_sdk.core.tensors import worst_error

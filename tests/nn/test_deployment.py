@@ -9,7 +9,7 @@ from torch import nn
 import edge_sdk
 from benchmarks.block_timing import TARGETS, settled
 from benchmarks.stems import STEMS
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
 from edge_sdk.demo.scenes import make_scene
 from edge_sdk.nn import C3k2_EVA, EVABlock, EVABottleneck
 from tests.nn import user_blocks

@@ -14,10 +14,10 @@ from torch.nn import functional as F
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.loaders.revive import revive
-from edge_sdk.converters.loaders.unpickle import read_checkpoint
-from edge_sdk.converters.loaders.user_code import UserCode
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.revive import revive
+from edge_sdk.converters.loaders.checkpoint.unpickle import read_checkpoint
+from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
 from tests.checkpoints import ANCHORS, foreign_classes, save_yolov5, yolov5
 from tests.graphs import randomised
 

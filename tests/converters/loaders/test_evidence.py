@@ -9,12 +9,12 @@ from torch import nn
 from torchvision import transforms
 
 from edge_sdk import EdgeError
-from edge_sdk.converters.api import ACTIVATIONS
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.loaders.batch_norms import set_activation
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
+from edge_sdk.converters.loaders.modules.batch_norms import set_activation
 from edge_sdk.converters.names import with_coco_names
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS, normalised, parse_pixels
+from edge_sdk.converters.request import YOLOX_ACTIVATIONS
 from edge_sdk.demo.scenes import make_scene
 from tests.graphs import randomised
 
@@ -100,7 +100,7 @@ def test_a_yolox_whose_batch_norms_are_folded_is_judged_by_its_scale(tmp_path):
         load_source(yolox_file(tmp_path, "imagenet", edit=fold_stem))
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", YOLOX_ACTIVATIONS)
 def test_a_yolox_gets_the_activation_that_it_was_trained_with(activation, tmp_path):
     file, batch = yolox_file(tmp_path, activation=activation), PIXEL_FORMATS["bgr255"].apply(PICTURES[0])
     network = YoloX(2, 8, 1).eval()

@@ -11,8 +11,8 @@ import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.converters.graph.reference import as_batch
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.loaders.revive import revive
-from edge_sdk.converters.loaders.unpickle import read_checkpoint
+from edge_sdk.converters.loaders.checkpoint.revive import revive
+from edge_sdk.converters.loaders.checkpoint.unpickle import read_checkpoint
 from tests.checkpoints import ANCHORS, save_yolov5
 from tests.graphs import Net, random_pixels, randomised
 

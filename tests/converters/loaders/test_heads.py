@@ -7,8 +7,10 @@ from torch import nn
 
 from edge_sdk import EdgeError
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.loaders.heads import decode_all, decodes_alike, make_level
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
+from edge_sdk.converters.loaders.families.base import make_level
+from edge_sdk.converters.loaders.families.decoding import decode_all, decodes_alike
+from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
 from tests.graphs import Net, randomised
 
@@ -48,7 +50,7 @@ def dual(forward):
 def test_of_two_heads_the_one_that_the_model_gives_is_taken(forward, index):
     source = load_source(dual(forward))
     expected = dual(lambda both, _: both[index])(torch.tensor(BATCH))[0].T.detach()
-    assert np.allclose(np.hstack(decode_all(source.run(BATCH), source.head)), expected, atol=1e-4)
+    assert np.allclose(np.hstack(decode_all(source.run(BATCH), source.task)), expected, atol=1e-4)
     assert not any("only logits" in text for text in source.assumptions)
 
 
@@ -91,17 +93,17 @@ def test_learned_gains_after_the_last_convolution_are_kept():
     anchors = {"anchors": torch.tensor([[[2.0, 3]]]), "stride": torch.tensor([8.0])}
     model = randomised(Net(run, m=branch(7), im=gains, na=1, nc=2, f=[0], **anchors))
     source, expected = load_source(model), model(torch.tensor(BATCH))[0].detach()
-    assert np.allclose(decode_all(source.run(BATCH), source.head)[1], expected[:, 5:] * expected[:, 4:5], atol=1e-5)
+    assert np.allclose(decode_all(source.run(BATCH), source.task)[1], expected[:, 5:] * expected[:, 4:5], atol=1e-5)
 
 
 def test_every_row_of_a_top_k_is_checked():
-    random, head = np.random.default_rng(0), Head("distances", (make_level(8),), nms=False)
+    random, task = np.random.default_rng(0), Detect(Head("distances", (make_level(8),), nms=False))
     logits = {"box8": random.random((1, 4, 4, 4)) + 1, "classes8": random.normal(size=(1, 3, 4, 4)) - 9}
-    corners, scores = decode_all(logits, head)
+    corners, scores = decode_all(logits, task)
     cells, classes = np.unravel_index(np.argsort(-scores, axis=None)[:5], scores.shape)
     rows = np.column_stack([corners[cells], scores[cells, classes], classes])[None]
-    assert decodes_alike(logits, head, rows)
+    assert decodes_alike(logits, task, rows)
     for column in (0, 4):
         changed = rows.copy()
         changed[0, 3, column] *= 0.5
-        assert not decodes_alike(logits, head, changed)
+        assert not decodes_alike(logits, task, changed)

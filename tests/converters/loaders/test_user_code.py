@@ -17,7 +17,7 @@ from edge_sdk import EdgeError
 from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.bundle.summary import summarise
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.loaders.user_code import harmless
+from edge_sdk.converters.loaders.checkpoint.user_code import harmless
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from tests.graphs import random_pixels
 

@@ -1,48 +1,37 @@
-"""Head descriptions, and their check against a model's own decoding."""
+"""Checking our decoding of a head against the model's own."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from edge_sdk.core.tensors import Outputs, Tensors
+from edge_sdk.tasks import Task
 from edge_sdk.tasks.detect import Detect
-from edge_sdk.tasks.head import Head, Level
 from edge_sdk.tasks.slots import Slots, class_scores
 
 
-def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:
-    sizes = tuple((round(width, 3), round(height, 3)) for width, height in anchors)
-    return Level(stride, f"box{stride}", f"classes{stride}", f"objectness{stride}" if objectness else None, sizes)
-
-
-def anchor_channels(level: Level, class_count: int) -> dict[str, tuple[int, ...]]:
-    """YOLOv5 predicts everything with one convolution. Apart, boxes and scores can each have their own int8 scale."""
-    table = np.arange(len(level.anchors) * (5 + class_count)).reshape(len(level.anchors), -1)
-    parts = {level.box: table[:, :4], str(level.objectness): table[:, 4], level.classes: table[:, 5:]}
-    return {name: tuple(part.ravel().tolist()) for name, part in parts.items()}
-
-
-def decode_all(outputs: Tensors, head: Head) -> tuple[np.ndarray, np.ndarray]:
+def decode_all(outputs: Tensors, task: Task) -> tuple[np.ndarray, np.ndarray]:
     """Corners and class scores of every prediction, in the order that the trainers use."""
+    assert isinstance(task, Detect)
     corners, scores = [], []
-    for level in head.levels:
+    for level in task.head.levels:
         cells = int(np.prod(outputs[level.box].shape[2:]))
         slots = Slots(*np.divmod(np.arange(cells * level.predictions_per_cell), cells))
-        corners.append(Detect(head).locate(Outputs(outputs), level, slots).xyxy)
+        corners.append(task.locate(Outputs(outputs), level, slots).xyxy)
         scores.append(class_scores(outputs, level, slots))
     return np.concatenate(corners), np.concatenate(scores)
 
 
-def decodes_alike(outputs: Tensors, head: Head, decoded: np.ndarray) -> bool:
+def decodes_alike(outputs: Tensors, task: Task, decoded: np.ndarray) -> bool:
     """Whether a model's own decoded output holds the boxes and scores that we get from its logits."""
-    corners, scores = decode_all(outputs, head)
+    corners, scores = decode_all(outputs, task)
+    has_objectness = bool(task.head and task.head.levels[0].objectness)
     # Shapes can coincide, as with 80 classes at 64x64, so each reading is tried.
-    as_table = any(_holds_all(rows, corners, scores, head) for rows in (decoded[0], decoded[0].T))
+    as_table = any(_holds_all(rows, corners, scores, has_objectness) for rows in (decoded[0], decoded[0].T))
     return as_table or _holds_the_best(decoded[0], corners, scores)
 
 
-def _holds_all(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray, head: Head) -> bool:
-    has_objectness = bool(head.levels[0].objectness)
+def _holds_all(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray, has_objectness: bool) -> bool:
     if rows.shape != (len(corners), 4 + has_objectness + scores.shape[1]):
         return False
     own_scores = rows[:, 5:] * rows[:, 4:5] if has_objectness else rows[:, 4:]
@@ -64,21 +53,15 @@ def _holds_the_best(rows: np.ndarray, corners: np.ndarray, scores: np.ndarray) -
     )
 
 
-def holds_the_logits(outputs: Tensors, head: Head, returned: Sequence[np.ndarray]) -> bool:
+def holds_the_logits(outputs: Tensors, task: Task, returned: Sequence[np.ndarray]) -> bool:
     """Whether a model returns just the head's logits, in any layout, with or without a sigmoid on its scores."""
+    assert task.head
     own = np.sort(np.concatenate([tensor.ravel() for tensor in returned]))
-    squashed = {name: 0.5 + 0.5 * np.tanh(outputs[name] / 2) for name in head.score_outputs}
+    squashed = {name: 0.5 + 0.5 * np.tanh(outputs[name] / 2) for name in task.head.score_outputs}
     readings = (
         np.concatenate([part.ravel() for part in parts.values()]) for parts in (outputs, {**outputs, **squashed})
     )
     return any(ours.shape == own.shape and _close(own, np.sort(ours), 1e-3) for ours in readings)
-
-
-def undecoded_assumption(head: Head) -> str:
-    family = {"anchors": "YOLOv5", "yolox": "YOLOX", "distances": "YOLOv8"}[head.coding]
-    return (
-        f"Boxes are decoded as {family} does. The file holds no decoding to compare with, so only logits are verified."
-    )
 
 
 def _same_scores(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -10,22 +10,23 @@ from typing import Any
 import torch
 from torch import nn
 
-from edge_sdk.converters.loaders.heads import decodes_alike, holds_the_logits
-from edge_sdk.converters.loaders.tracing import tensors_in
+from edge_sdk.converters.loaders.families.decoding import decodes_alike, holds_the_logits
+from edge_sdk.converters.loaders.modules.tracing import tensors_in
 from edge_sdk.core.tensors import Tensors
-from edge_sdk.tasks.head import Head
+from edge_sdk.tasks import Task
 
 
-def compare_head(network: nn.Module, head: Head, logits: Tensors, example: torch.Tensor) -> str | None:
+def compare_head(network: nn.Module, task: Task, logits: Tensors, example: torch.Tensor) -> str | None:
     """Whether the model gives our boxes ("decoded"), stops at our logits ("raw"), or gives something else (None)."""
-    with torch.no_grad(), _decoding(network, "" if head.nms else "one2one_"):
+    assert task.head
+    with torch.no_grad(), _decoding(network, "" if task.head.nms else "one2one_"):
         returned = network(example)
     if not (tensors := tensors_in(returned)):
         return None
     main = _main_output(returned).numpy()
-    if main.ndim in (2, 3) and decodes_alike(logits, head, main if main.ndim == 3 else main[None]):
+    if main.ndim in (2, 3) and decodes_alike(logits, task, main if main.ndim == 3 else main[None]):
         return "decoded"
-    return "raw" if holds_the_logits(logits, head, [tensor.numpy() for tensor in tensors]) else None
+    return "raw" if holds_the_logits(logits, task, [tensor.numpy() for tensor in tensors]) else None
 
 
 def _main_output(returned: Any) -> torch.Tensor:

@@ -17,8 +17,8 @@ from edge_sdk.converters.graph import Graph, Shape
 from edge_sdk.converters.graph.from_onnx import from_onnx, module_path
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.to_onnx import OPSET
-from edge_sdk.converters.loaders.unknown import watched
-from edge_sdk.converters.loaders.user_code.patches import replaced
+from edge_sdk.converters.loaders.checkpoint.unknown import watched
+from edge_sdk.converters.loaders.checkpoint.user_code.patches import replaced
 from edge_sdk.core.errors import EdgeError, first_line
 
 
@@ -30,11 +30,6 @@ def failing_module(network: nn.Module, error: BaseException) -> str:
         if paths.get(id(module)):
             return f"module {paths[id(module)]} ({type(module).__name__})"
     return type(network).__name__
-
-
-def for_inference(network: nn.Module) -> nn.Module:
-    network.cpu().float().eval()  # a model's own `train` often returns nothing
-    return network
 
 
 def run_within(network: nn.Module, context: Callable[[], AbstractContextManager[Any]]) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from edge_sdk.converters.loaders.unknown import RUNTIME_NAME
+from edge_sdk.converters.loaders.checkpoint.unknown import RUNTIME_NAME
 from edge_sdk.core.errors import EdgeError
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

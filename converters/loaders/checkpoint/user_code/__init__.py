@@ -8,10 +8,10 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.converters.loaders.unknown import Gap, loading
-from edge_sdk.converters.loaders.user_code.guard import guarded
-from edge_sdk.converters.loaders.user_code.importer import Importer
-from edge_sdk.converters.loaders.user_code.rewriting import DEFINITIONS, parse, top_level
+from edge_sdk.converters.loaders.checkpoint.unknown import Gap, loading
+from edge_sdk.converters.loaders.checkpoint.user_code.guard import guarded
+from edge_sdk.converters.loaders.checkpoint.user_code.importer import Importer
+from edge_sdk.converters.loaders.checkpoint.user_code.rewriting import DEFINITIONS, parse, top_level
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import find_files
 

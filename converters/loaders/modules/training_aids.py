@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from edge_sdk.converters.loaders.unknown import is_unknown
+from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown
 
 _QUANTIZATION = "torch.ao.quantization."
 

@@ -11,17 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from edge_sdk.converters.graph import Graph
-from edge_sdk.converters.loaders import tracing
-from edge_sdk.converters.loaders.batch_norms import first_layer
-from edge_sdk.converters.loaders.families import Family, Tap, describe
-from edge_sdk.converters.loaders.head_check import compare_head
-from edge_sdk.converters.loaders.heads import undecoded_assumption
-from edge_sdk.converters.loaders.hints import declared_pixels, trained_size
-from edge_sdk.converters.loaders.parts import CHANGED_CLASS, check_parts
-from edge_sdk.converters.loaders.pixel_evidence import expectation_for, settle_pixels
-from edge_sdk.converters.loaders.training_aids import settle_training_aids
-from edge_sdk.converters.loaders.unknown import is_unknown, refusing_unknowns
-from edge_sdk.converters.loaders.user_code import UserCode
+from edge_sdk.converters.loaders.checkpoint.parts import CHANGED_CLASS, check_parts
+from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown, refusing_unknowns
+from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
+from edge_sdk.converters.loaders.families.base import Reading, Tap
+from edge_sdk.converters.loaders.modules import tracing
+from edge_sdk.converters.loaders.modules.batch_norms import first_layer
+from edge_sdk.converters.loaders.modules.head_check import compare_head
+from edge_sdk.converters.loaders.modules.hints import trained_size
+from edge_sdk.converters.loaders.modules.readings import read_module
+from edge_sdk.converters.loaders.modules.training_aids import settle_training_aids
+from edge_sdk.converters.loaders.pixel_evidence import settle_pixels
 from edge_sdk.converters.source import Choices, Source, require_numbers
 from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.core.letterbox import Input
@@ -57,7 +57,7 @@ class _Tapped(nn.Module):
         self._taps = taps
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        modules = {tap.module for tap in self._taps.values()}
+        modules = {tap.source for tap in self._taps.values()}
         results: dict[nn.Module, Tensor] = {}
 
         def record(module: nn.Module, _: Any, result: Tensor) -> None:
@@ -71,7 +71,7 @@ class _Tapped(nn.Module):
             return () if modules else tuple(returned)
         except _ReachedError:
             return tuple(
-                results[tap.module].index_select(1, torch.tensor(tap.channels)) if tap.channels else results[tap.module]
+                results[tap.source].index_select(1, torch.tensor(tap.channels)) if tap.channels else results[tap.source]
                 for tap in self._taps.values()
             )
         finally:
@@ -82,13 +82,13 @@ class _Tapped(nn.Module):
 class _Model:
     """A network with one reading of its head."""
 
-    def __init__(self, network: nn.Module, family: Family, origin: Origin) -> None:
-        self.network, self.family, self._origin = network, family, origin
-        self._tapped = _Tapped(network, family.taps)
+    def __init__(self, network: nn.Module, reading: Reading, origin: Origin) -> None:
+        self.network, self.reading, self._origin = network, reading, origin
+        self._tapped = _Tapped(network, reading.taps)
         self._tapped.training = False
 
     def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        tensors, taps = self._guarding(self._tapped, batch), self.family.taps
+        tensors, taps = self._guarding(self._tapped, batch), self.reading.taps
         if taps and not tensors:
             return {}  # the model does not run this head
         if not tensors:
@@ -114,21 +114,21 @@ class _Model:
 
     def check(self, height: int, width: int) -> tuple[Tensors, str | None]:
         """The outputs on a test pattern, and for a detector what `compare_head` finds."""
-        origin, head = self._origin, self.family.head
-        example = np.random.default_rng(0).random((1, self.family.input.channels, height, width), np.float32)
+        origin, task = self._origin, self.reading.task
+        example = np.random.default_rng(0).random((1, self.reading.input.channels, height, width), np.float32)
         outputs = self.run(example)
         require_numbers(outputs, lambda: f"{origin.place}{_first_broken_weight(self.network)}")
         if origin.is_rebuilt:
             check_parts(self.network, partial(self._guarding, self.network, example), origin.place, origin.code)
-        compare = partial(compare_head, self.network, head, outputs) if head and outputs else None
+        compare = partial(compare_head, self.network, task, outputs) if task.head and outputs else None
         return outputs, self._guarding(compare, example) if compare else None
 
     def export(self, height: int, width: int) -> Graph:
         outputs, verdict = self.check(height, width)
-        if self.family.head and verdict is None:
+        if self.reading.task.head and verdict is None:
             raise _odd_head(self._origin.place)
         with refusing_unknowns():
-            return tracing.export(self._tapped, (1, self.family.input.channels, height, width), list(outputs))
+            return tracing.export(self._tapped, (1, self.reading.input.channels, height, width), list(outputs))
 
 
 def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
@@ -137,13 +137,15 @@ def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
         tracing.run_within(network, running)
     with refusing_unknowns(), running():
         roundings = settle_training_aids(network)
-        models = [_Model(network, family, origin) for family in describe(network, origin.place, choices.nms_free)]
-        spec, head = _at_size(models[0].family.input, origin.size or trained_size(vars(network))), models[0].family.head
-        model, assumptions = _own_head(models, spec, origin.place) if head else (models[0], [])
-        pixels = choices.pixels
+        models = [_Model(network, reading, origin) for reading in read_module(network, choices, origin.place)]
+        model = models[0]
+        spec, head = _at_size(model.reading.input, origin.size or trained_size(vars(network))), model.reading.task.head
+        model = _own_head(models, spec, origin.place) if head else model
+        pixels, assumptions = choices.pixels, list(model.reading.assumptions)
         if pixels is None:
-            expected = (None if head else declared_pixels(network)) or expectation_for(head)
-            pixels, reason = settle_pixels(first_layer(network, spec, head is not None), expected, origin.place)
+            pixels, reason = settle_pixels(
+                first_layer(network, spec, head is not None), model.reading.pixels, origin.place
+            )
             assumptions.insert(0, reason)
         own_names = getattr(network, "names", None) if head else None
         stored = next((names for names in (own_names, origin.names) if not is_unknown(names) and names), ())
@@ -153,7 +155,7 @@ def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
         noise = "so it is verified only to within its own rounding noise"
         assumptions.append(f"Its fake quantizers keep their saved scales{observing}. They round, {noise}.")
     return Source(
-        spec, pixels, model.family.head, names, model.export, model.run, True, tuple(assumptions), bool(roundings)
+        spec, pixels, model.reading.task, names, model.export, model.run, True, tuple(assumptions), bool(roundings)
     )
 
 
@@ -162,16 +164,16 @@ def _at_size(spec: Input, size: int | None) -> Input:
     return msgspec.structs.replace(spec, height=side, width=side) if side else spec
 
 
-def _own_head(models: list[_Model], spec: Input, place: object) -> tuple[_Model, list[str]]:
+def _own_head(models: list[_Model], spec: Input, place: object) -> _Model:
     """The reading of the head that gives what the model's own forward does."""
     for side in (4 * spec.stride, spec.height):  # some models take only the size that they were trained at
         with suppress(_ModelFailsError):
             for model in models:
                 if verdict := model.check(side, side)[1]:
-                    assert model.family.head
-                    return model, [undecoded_assumption(model.family.head)] if verdict == "raw" else []
+                    model.reading = model.reading.undecoded() if verdict == "raw" else model.reading
+                    return model
             raise _odd_head(place)
-    return models[0], []  # it is checked at the size that it is exported at
+    return models[0]  # it is checked at the size that it is exported at
 
 
 def _odd_head(place: object) -> EdgeError:

@@ -1,9 +1,7 @@
 """What a PyTorch model's BatchNorm statistics tell of its training."""
 
 import copy
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +11,11 @@ from torch import Tensor, nn
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, training_inputs
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from edge_sdk.converters.probes import probe_image
+from edge_sdk.converters.request import YOLOX_ACTIVATIONS
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import Input
 from edge_sdk.nn import Conv
 
-YOLOX_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
-    "silu": nn.SiLU,
-    "relu": nn.ReLU,
-    "lrelu": partial(nn.LeakyReLU, 0.1),
-    "hswish": nn.Hardswish,
-    "mish": nn.Mish,
-}
 _SIDE = 192
 _CLEAR_LEAD = 1.1  # relu and lrelu, the closest pair, differ by 1.2 or more
 
@@ -83,7 +75,8 @@ def _holds_only_a_bias(norm: Any) -> bool:
 def set_activation(network: nn.Module, name: str) -> None:
     for module in network.modules():
         if isinstance(module, Conv):
-            module.act = YOLOX_ACTIVATIONS[name]()
+            layer, *arguments = YOLOX_ACTIVATIONS[name]
+            module.act = getattr(nn, layer)(*arguments)
 
 
 def settle_activation(network: Any, place: object) -> tuple[str, str]:

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import torch
 
-from edge_sdk.converters.loaders.unknown import RUNTIME_NAME, Gap, holding, stop_at, user_line
-from edge_sdk.converters.loaders.user_code.patches import replaced
+from edge_sdk.converters.loaders.checkpoint.unknown import RUNTIME_NAME, Gap, holding, stop_at, user_line
+from edge_sdk.converters.loaders.checkpoint.user_code.patches import replaced
 
 _FILE_CHANGES = ("chmod", "chown", "link", "mkdir", "remove", "rename", "rmdir", "symlink", "truncate", "utime")
 _PROCESS_CHANGES = ("chdir", "exec", "fork", "forkpty", "kill", "posix_spawn", "putenv", "spawn", "system", "unsetenv")

@@ -16,15 +16,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edge_sdk.converters.loaders.unknown import Unknown
-from edge_sdk.converters.loaders.user_code.harmless import (
+from edge_sdk.converters.loaders.checkpoint.unknown import Unknown
+from edge_sdk.converters.loaders.checkpoint.user_code.harmless import (
     LAYER_PACKAGES,
     changed_arguments,
     changed_layers,
     changes_its_owner,
     is_users,
 )
-from edge_sdk.converters.loaders.user_code.rewriting import FUNCTIONS, parse
+from edge_sdk.converters.loaders.checkpoint.user_code.rewriting import FUNCTIONS, parse
 
 Objects = list[Any]
 _ATOMS = (str, bytes, int, float, complex, type(None))

@@ -27,3 +27,8 @@ def unwrapped(network: nn.Module) -> nn.Module:
     while is_wrapper(network) and not (network._forward_hooks or network._forward_pre_hooks):
         network = next(network.children())
     return network
+
+
+def for_inference(network: nn.Module) -> nn.Module:
+    network.cpu().float().eval()  # a model's own `train` often returns nothing
+    return network

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown
 from edge_sdk.converters.loaders.pixel_evidence import Expectation
-from edge_sdk.converters.loaders.unknown import is_unknown
 from edge_sdk.converters.pixel_formats import normalised
 
 

@@ -14,12 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.converters.loaders.unknown import RUNTIME_NAME, Gap, Unknown, is_loading, loading, user_line
-from edge_sdk.converters.loaders.user_code.effects import Effects
-from edge_sdk.converters.loaders.user_code.guard import unguarded
-from edge_sdk.converters.loaders.user_code.harmless import LAYER_PACKAGES, PRIVATE_PREFIX
-from edge_sdk.converters.loaders.user_code.rewriting import compile_watched
-from edge_sdk.converters.loaders.user_code.runtime import STATE_IT, Runtime
+from edge_sdk.converters.loaders.checkpoint.unknown import RUNTIME_NAME, Gap, Unknown, is_loading, loading, user_line
+from edge_sdk.converters.loaders.checkpoint.user_code.effects import Effects
+from edge_sdk.converters.loaders.checkpoint.user_code.guard import unguarded
+from edge_sdk.converters.loaders.checkpoint.user_code.harmless import LAYER_PACKAGES, PRIVATE_PREFIX
+from edge_sdk.converters.loaders.checkpoint.user_code.rewriting import compile_watched
+from edge_sdk.converters.loaders.checkpoint.user_code.runtime import STATE_IT, Runtime
 from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.core.offline import require_ultralytics
 

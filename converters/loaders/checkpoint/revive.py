@@ -14,11 +14,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edge_sdk.converters.loaders.families import refuse_other_tasks
-from edge_sdk.converters.loaders.saved_data import DATA_BUILDERS
-from edge_sdk.converters.loaders.tracing import for_inference
-from edge_sdk.converters.loaders.trusted import find_layer, find_trusted, is_plain_type
-from edge_sdk.converters.loaders.unknown import (
+from edge_sdk.converters.loaders.checkpoint.saved_data import DATA_BUILDERS
+from edge_sdk.converters.loaders.checkpoint.trusted import find_layer, find_trusted, is_plain_type
+from edge_sdk.converters.loaders.checkpoint.unknown import (
     Gap,
     UndecidedError,
     Unknown,
@@ -28,10 +26,11 @@ from edge_sdk.converters.loaders.unknown import (
     loading,
     refusing_unknowns,
 )
-from edge_sdk.converters.loaders.unpickle import Record, Reference
-from edge_sdk.converters.loaders.user_code import Name, UserCode
-from edge_sdk.converters.loaders.user_code.harmless import is_users
-from edge_sdk.converters.loaders.wrappers import Wrapper, unwrapped
+from edge_sdk.converters.loaders.checkpoint.unpickle import Record, Reference
+from edge_sdk.converters.loaders.checkpoint.user_code import Name, UserCode
+from edge_sdk.converters.loaders.checkpoint.user_code.harmless import is_users
+from edge_sdk.converters.loaders.checkpoint.wrappers import Wrapper, for_inference, unwrapped
+from edge_sdk.converters.loaders.families import refuse_other_tasks
 from edge_sdk.core.errors import EdgeError, first_line
 
 _GIVE_CODE = "Give the Python file or folder that defines it with --code."

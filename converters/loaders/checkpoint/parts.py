@@ -11,8 +11,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from edge_sdk.converters.loaders.user_code import UserCode
-from edge_sdk.converters.loaders.user_code.harmless import is_users
+from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
+from edge_sdk.converters.loaders.checkpoint.user_code.harmless import is_users
 from edge_sdk.core.errors import EdgeError
 
 CHANGED_CLASS = "Its class was changed for training: give the file that defines it with --code."

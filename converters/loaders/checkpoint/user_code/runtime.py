@@ -20,7 +20,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from edge_sdk.converters.loaders.unknown import (
+from edge_sdk.converters.loaders.checkpoint.unknown import (
     Gap,
     UndecidedError,
     Unknown,
@@ -30,11 +30,11 @@ from edge_sdk.converters.loaders.unknown import (
     stop_at,
     user_line,
 )
-from edge_sdk.converters.loaders.user_code import harmless
-from edge_sdk.converters.loaders.user_code.effects import Change, Effects
-from edge_sdk.converters.loaders.user_code.guard import forbid
-from edge_sdk.converters.loaders.user_code.patches import Patches, PatchTarget
-from edge_sdk.converters.loaders.user_code.rewriting import DEFINITIONS
+from edge_sdk.converters.loaders.checkpoint.user_code import harmless
+from edge_sdk.converters.loaders.checkpoint.user_code.effects import Change, Effects
+from edge_sdk.converters.loaders.checkpoint.user_code.guard import forbid
+from edge_sdk.converters.loaders.checkpoint.user_code.patches import Patches, PatchTarget
+from edge_sdk.converters.loaders.checkpoint.user_code.rewriting import DEFINITIONS
 from edge_sdk.core.errors import EdgeError, first_line
 
 STATE_IT = "Store that value on the module before saving, or write it as a constant in the file that --code names."

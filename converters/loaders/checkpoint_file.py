@@ -7,14 +7,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edge_sdk.converters.loaders import own_activation_error
-from edge_sdk.converters.loaders.batch_norms import set_activation, settle_activation
-from edge_sdk.converters.loaders.hints import trained_size
-from edge_sdk.converters.loaders.revive import plain_data, revive
-from edge_sdk.converters.loaders.torch_module import Origin, from_module
-from edge_sdk.converters.loaders.unpickle import Record, read_checkpoint
-from edge_sdk.converters.loaders.user_code import UserCode
-from edge_sdk.converters.loaders.yolox_network import YoloX
+from edge_sdk.converters.loaders.checkpoint.revive import plain_data, revive
+from edge_sdk.converters.loaders.checkpoint.unpickle import Record, read_checkpoint
+from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
+from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
+from edge_sdk.converters.loaders.modules.batch_norms import set_activation, settle_activation
+from edge_sdk.converters.loaders.modules.hints import trained_size
+from edge_sdk.converters.loaders.modules.source import Origin, from_module
 from edge_sdk.converters.source import Choices, Source
 from edge_sdk.core.errors import EdgeError
 
@@ -30,8 +29,7 @@ def from_checkpoint(file: Path, code: Path | None, choices: Choices) -> Source:
     origin = Origin(file, trained_size(extras), extras.get("names"), is_rebuilt=True)
     stored = _stored_model(entries, file) or content
     if _is_module(stored):
-        if choices.activation:
-            raise own_activation_error(file)
+        choices.refuse_activation(file)
         user_code = UserCode(code) if code else None
         return from_module(revive(stored, file, user_code), replace(origin, code=user_code), choices)
     if isinstance(stored, Record) and stored.is_call:

@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from edge_sdk.converters.loaders.wrappers import WRAPPERS, Wrapper
-from edge_sdk.converters.loaders.yolov5_blocks import find_block
+from edge_sdk.converters.loaders.checkpoint.wrappers import WRAPPERS, Wrapper
+from edge_sdk.converters.loaders.checkpoint.yolov5_blocks import find_block
 from edge_sdk.core.offline import require_ultralytics
 
 # Their modules are rebuilt from saved parts. No constructor is ever called.

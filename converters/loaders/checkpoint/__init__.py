@@ -1,0 +1,1 @@
+"""Rebuilding the model that a checkpoint holds, without running anything that the file names."""

@@ -1,0 +1,59 @@
+"""What a family says of a model: its input, and where its head is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from edge_sdk.converters.loaders.pixel_evidence import Expectation
+from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
+from edge_sdk.core.letterbox import Input
+from edge_sdk.core.tensors import Tensors
+from edge_sdk.tasks import Task
+from edge_sdk.tasks.detect import Detect
+from edge_sdk.tasks.head import Level
+from edge_sdk.tasks.raw import Raw
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A head output: what a module returns or a tensor of an ONNX file holds, or some of its channels."""
+
+    source: Any
+    channels: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to understand a model. Its own output decides whether that is the right one."""
+
+    input: Input
+    task: Task = field(default_factory=Raw)
+    taps: dict[str, Tap] = field(default_factory=dict)  # none: the outputs are the model's own
+    pixels: Expectation = field(default=Expectation(PIXEL_FORMATS["rgb01"], "the usual format"))
+    family: str = ""
+    assumptions: tuple[str, ...] = ()
+
+    def pick(self, values: Tensors) -> Tensors:
+        """The outputs, from the tensors of an ONNX file."""
+        return {name: values[tap.source][:, tap.channels or slice(None)] for name, tap in self.taps.items()}
+
+    def undecoded(self) -> "Reading":
+        unchecked = "The file holds no decoding to compare with, so only logits are verified."
+        return replace(self, assumptions=(f"Boxes are decoded as {self.family} does. {unchecked}",))
+
+
+def detector(
+    family: str, task: Detect, taps: dict[str, Tap], side: int = 640, pixels: str = "rgb01", **placing: Any
+) -> Reading:
+    stride = max(32, *(level.stride for level in task.head.levels))  # a head may leave out the coarsest scale
+    spec = Input(side, side, fixed=False, stride=stride, **placing)
+    return Reading(spec, task, taps, Expectation(PIXEL_FORMATS[pixels], "as in its family"), family)
+
+
+def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:
+    sizes = tuple((round(width, 3), round(height, 3)) for width, height in anchors)
+    return Level(stride, f"box{stride}", f"classes{stride}", f"objectness{stride}" if objectness else None, sizes)
+
+
+def has_parts(module: object, *names: str) -> bool:
+    return all(hasattr(module, name) for name in names)

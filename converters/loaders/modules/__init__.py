@@ -1,0 +1,1 @@
+"""Examining, running and tracing a PyTorch model."""
