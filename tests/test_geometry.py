@@ -81,7 +81,7 @@ def test_thresholding_on_logits_misses_nothing(head, channels, channels_last):
         for name, count in channels.items()
     }
     outputs = outputs if channels_last else {name: np.ascontiguousarray(value) for name, value in outputs.items()}
-    corners, scores = decode_all(outputs, Detect(head))
+    corners, scores, _ = decode_all(outputs, Detect(head))
     passing = scores.max(axis=1) > 0.3
     found = candidates(outputs, head, 0.3)
     assert 0 < len(found) == passing.sum() < len(scores)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -33,8 +34,6 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     except Exception as error:  # neither library's errors share a narrower base
         raise EdgeError(file, f"this is not a usable ONNX model ({first_line(error)})", "Export it again.") from error
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if metadata.get("task") in ("segment", "pose", "obb"):
-        raise EdgeError(file, f"the head of a {metadata['task']} model is not supported yet", "Give a detection model.")
     input_name, sizes = _image_input(session, file)
     _require_float32(model, file)
     exported = _exported_size(metadata)
@@ -52,7 +51,7 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     outputs = run_whole(example)
     require_numbers(outputs, lambda: file)
     graph = read(height, width)
-    reading = _recognise(GraphEnds(graph, example, outputs), file)
+    reading = _recognise(GraphEnds(graph, example, outputs), metadata.get("task"), file)
     spec = msgspec.structs.replace(reading.input, height=height, width=width, channels=channels)
     pixels, assumptions = choices.pixels, reading.assumptions
     if pixels is None:
@@ -67,13 +66,15 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     return Source(spec, pixels, reading.task, names, export, run, None in sizes[2:], assumptions)
 
 
-def _recognise(ends: GraphEnds, file: Path) -> Reading:
-    reading = next((reading for family in FAMILIES for reading in family.in_graph(ends)), None)
-    if reading is None and "Sigmoid" in ends.decoding_ops:
+def _recognise(ends: GraphEnds, stated_task: str | None, file: Path) -> Reading:
+    maps = [name for name, output in ends.outputs.items() if output.ndim == 4]
+    attempts = [ends, *(replace(ends, prototypes=name) for name in maps if len(maps) == 1)]
+    reading = next((reading for each in attempts for family in FAMILIES for reading in family.in_graph(each)), None)
+    if reading is None and ("Sigmoid" in ends.decoding_ops or stated_task in ("segment", "pose", "obb")):
         raise EdgeError(
             file,
-            "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style box head",
-            "Give the PyTorch checkpoint, or export it again without NMS. Only boxes are supported so far.",
+            "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style head",
+            "Give the PyTorch checkpoint, or export it again without NMS.",
         )
     return reading or Reading(Input(_DEFAULT_SIDE, _DEFAULT_SIDE, fixed=True, stride=1))
 

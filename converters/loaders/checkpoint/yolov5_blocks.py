@@ -77,6 +77,25 @@ class Detect(Block):
         return [predictor(feature) for predictor, feature in zip(self.m, features, strict=True)]
 
 
+class Proto(Block):
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in (self.cv1, self.upsample, self.cv2, self.cv3):
+            x = layer(x)
+        return x
+
+
+class Segment(Block):
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        logits = [predictor(feature) for predictor, feature in zip(self.m, features, strict=True)]
+        return [*logits, self.proto(features[0])]
+
+
+class Classify(Block):
+    def forward(self, x: Tensor | list[Tensor]) -> Tensor:
+        features = self.conv(torch.cat(x, 1) if isinstance(x, list) else x)
+        return self.linear(self.pool(features).flatten(1))
+
+
 class Model(Block):
     """A list of layers. Each one's `f` says which earlier results it reads; -1 is the latest."""
 
@@ -96,7 +115,7 @@ _BLOCKS: dict[str, type[nn.Module]] = {
     "DWConvTranspose2d": nn.ConvTranspose2d,
     "CrossConv": Bottleneck,
     **dict.fromkeys(("C3x", "C3SPP", "C3Ghost"), C3),
-    "DetectionModel": Model,
+    **dict.fromkeys(("DetectionModel", "SegmentationModel", "ClassificationModel"), Model),
 }
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"Hardswish": nn.Hardswish, "SiLU": nn.SiLU, "Mish": nn.Mish}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from edge_sdk.converters.loaders.families import ultralytics, yolov5, yolox
-from edge_sdk.converters.loaders.families.base import Reading
+from edge_sdk.converters.loaders.families.base import GIVE_A_STOCK_MODEL, Reading
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.core.errors import EdgeError
 
@@ -23,17 +23,15 @@ class Family(Protocol):
 FAMILIES: tuple[Family, ...] = (ultralytics, yolov5, yolox)
 
 _OTHER_TASKS = {
-    "Segment": "a segmentation",
-    "SemanticSegment": "a segmentation",
-    "Pose": "a pose",
-    "OBB": "an oriented-box",
+    "SemanticSegment": "a semantic segmentation",
     "RTDETRDecoder": "an RT-DETR",
     "WorldDetect": "an open-vocabulary",
     "YOLOEDetect": "an open-vocabulary",
+    "YOLOESegment": "an open-vocabulary",
 }
 
 
 def refuse_other_tasks(class_names: Iterable[str], place: object) -> None:
     for name in class_names:
         if task := _OTHER_TASKS.get(name.rpartition(".")[2].removesuffix("26")):
-            raise EdgeError(place, f"this is {task} model, whose head is not supported yet", "Give a detection model.")
+            raise EdgeError(place, f"this is {task} model, whose head is not supported yet", GIVE_A_STOCK_MODEL)

@@ -13,6 +13,9 @@ from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Level
 from edge_sdk.tasks.raw import Raw
 
+GIVE_A_STOCK_MODEL = "Give a stock model for boxes, instance masks, poses, oriented boxes or classes."
+PROTOTYPES = "prototypes"
+
 
 @dataclass(frozen=True)
 class Tap:
@@ -50,9 +53,12 @@ def detector(
     return Reading(spec, task, taps, Expectation(PIXEL_FORMATS[pixels], "as in its family"), family)
 
 
-def make_level(stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = ()) -> Level:
+def make_level(
+    stride: int, objectness: bool = False, anchors: Sequence[Sequence[float]] = (), extra: str | None = None
+) -> Level:
     sizes = tuple((round(width, 3), round(height, 3)) for width, height in anchors)
-    return Level(stride, f"box{stride}", f"classes{stride}", f"objectness{stride}" if objectness else None, sizes)
+    scores = f"classes{stride}", f"objectness{stride}" if objectness else None
+    return Level(stride, f"box{stride}", *scores, sizes, extra and f"{extra}{stride}")
 
 
 def has_parts(module: object, *names: str) -> bool:

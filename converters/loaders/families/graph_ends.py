@@ -1,6 +1,7 @@
 """Where an ONNX file's head may be, and what the file computes there on a test pattern."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,7 @@ class GraphEnds:
     graph: Graph
     example: np.ndarray
     outputs: Tensors  # the file's own, for `example`
+    prototypes: str | None = None  # the output that is taken for them
 
     @cached_property
     def table(self) -> np.ndarray | None:
@@ -28,22 +30,23 @@ class GraphEnds:
     @cached_property
     def scales(self) -> dict[int, list[Node]]:
         """For each stride, the convolutions that no other follows. Empty unless they could be a detector's."""
+        if self.table is None:
+            return {}
+        tables = self.graph.with_outputs(name for name in self.graph.outputs.values() if name != self.prototypes)
         feeds_conv: set[str] = set()
-        last = []
-        for node in reversed(self.graph.nodes):
-            if _is_layer(node) and node.name not in feeds_conv:
-                last.append(node)
+        for node in reversed(tables.nodes):
             if _is_layer(node) or node.name in feeds_conv:
                 feeds_conv.update(node.inputs)
         by_stride = defaultdict(list)
-        for node in reversed(last):
-            by_stride[self.graph.input_shape[2] // self.graph.shape(node.name)[2]].append(node)
-        return dict(sorted(by_stride.items())) if len(by_stride) > 1 and self.table is not None else {}
+        for node in _nearest_layers(tables):
+            if node.name not in feeds_conv:
+                by_stride[self.graph.input_shape[2] // self.graph.shape(node.name)[2]].append(node)
+        return dict(sorted(by_stride.items())) if len(by_stride) > 1 else {}
 
     @cached_property
     def values(self) -> Tensors:
-        """Of those convolutions."""
-        return Reference(normalise(self.graph.with_outputs(self._last)))(self.example)
+        """Of those convolutions, and the file's outputs."""
+        return {**Reference(normalise(self.graph.with_outputs(self._last)))(self.example), **self.outputs}
 
     @cached_property
     def decoding_ops(self) -> set[str]:
@@ -66,7 +69,21 @@ class GraphEnds:
         return self.graph.shape(node.name)[1]
 
     def confirm(self, reading: Reading) -> bool:
-        return self.table is not None and decodes_alike(reading.pick(self.values), reading.task, self.table)
+        assert self.table is not None
+        return decodes_alike(reading.pick(self.values), reading.task, self.table, list(self.outputs.values()))
+
+
+def _nearest_layers(graph: Graph) -> Iterator[Node]:
+    """Depth first from the outputs, which meets the branches of every scale in the same order."""
+    waiting, seen = list(graph.outputs.values())[::-1], set()
+    while waiting:
+        node = graph.producer(waiting.pop())
+        if node and node not in seen:
+            seen.add(node)
+            if _is_layer(node):
+                yield node
+            else:
+                waiting += node.inputs[::-1]
 
 
 def _is_layer(node: Node) -> bool:

@@ -1,13 +1,29 @@
 """Ultralytics' heads, YOLOv8 to YOLO26, and the forks that share them."""
 
 from collections.abc import Iterator
-from itertools import permutations
-from typing import Any
+from itertools import permutations, product
+from typing import Any, Literal, NamedTuple
 
-from edge_sdk.converters.loaders.families.base import Reading, Tap, detector, has_parts, make_level
+from edge_sdk.converters.loaders.families.base import PROTOTYPES, Reading, Tap, detector, has_parts, make_level
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
+from edge_sdk.tasks import oriented, pose
 from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
+from edge_sdk.tasks.segment import Segment
+
+
+class _Kind(NamedTuple):
+    """What a head adds to each box, and how that is written."""
+
+    task: type[Detect] = Detect
+    extra: str | None = None
+    coding: str | None = None
+    keypoint_values: Literal[2, 3] | None = None
+
+
+_MASKS = _Kind(Segment, "coefficients")
+_ANGLES = [_Kind(oriented.Oriented, "angles", coding) for coding in oriented.CODINGS]
+_KEYPOINTS = [_Kind(pose.Pose, "keypoints", coding, values) for coding in pose.CODINGS for values in (3, 2)]
 
 
 def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterator[Reading]:
@@ -17,27 +33,49 @@ def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterato
     one_to_one = getattr(head, "one2one_cv2", None) is not None and (nms_free or head.cv2 is None)
     if one_to_one:
         head._end2end = True  # where it was switched off, some Ultralytics releases skip that head
-    # YOLOv9 trains with one or two auxiliary heads, which come before its main one.
-    pairs = [("one2one_cv2", "one2one_cv3")] if one_to_one else [("cv6", "cv7"), ("cv4", "cv5"), ("cv2", "cv3")]
-    for branches in ([getattr(head, name, None) or () for name in pair] for pair in pairs):
+    kinds, prefix = _kinds_of(head), "one2one_" * one_to_one
+    if kinds[0].extra:
+        choices = [("cv2", "cv3", "cv4_kpts" if hasattr(head, "cv4_kpts") else "cv4")]
+    else:  # YOLOv9 trains with one or two auxiliary heads, which come before its main one
+        choices = [("cv6", "cv7"), ("cv4", "cv5"), ("cv2", "cv3")]  # type: ignore[list-item]
+    for names, kind in product(choices, kinds):
+        branches = [getattr(head, prefix + name, None) or () for name in names]
         if all(len(branch) == len(head.stride) for branch in branches):
-            yield _reading(dict(zip(map(int, head.stride), zip(*branches, strict=True), strict=True)), not one_to_one)
+            by_stride = dict(zip(map(int, head.stride), zip(*branches, strict=True), strict=True))
+            yield _reading(by_stride, not one_to_one, kind, head.proto if kind is _MASKS else None)
+
+
+def _kinds_of(head: Any) -> list[_Kind]:
+    """A head with more than boxes is never read as boxes alone."""
+    if hasattr(head, "proto"):
+        return [_MASKS]
+    if hasattr(head, "kpt_shape"):
+        return sorted(_KEYPOINTS, key=lambda kind: kind.keypoint_values != head.kpt_shape[-1])
+    return _ANGLES if hasattr(head, "ne") else [_Kind()]
 
 
 def in_graph(ends: GraphEnds) -> Iterator[Reading]:
-    if not ends.has_branches(2):
+    """Widths can coincide, so each branch is tried in each role."""
+    count, kinds = (3, [_MASKS]) if ends.prototypes else (3, _ANGLES + _KEYPOINTS)
+    if ends.has_branches(2) and not ends.prototypes:
+        count, kinds = 2, [_Kind()]
+    if not ends.has_branches(count):
         return
-    nms = "TopK" not in ends.decoding_ops or "NonMaxSuppression" in ends.decoding_ops
-    for order in permutations(range(2)):
-        if not any(ends.width(nodes[order[0]]) % 4 for nodes in ends.scales.values()):
-            branches = {stride: [nodes[index].name for index in order] for stride, nodes in ends.scales.items()}
-            yield from filter(ends.confirm, [_reading(branches, nms)])
+    # Oriented boxes are suppressed with a top-k and plain arithmetic, which only the values tell from a top-k alone.
+    may_be_free = "TopK" in ends.decoding_ops and "NonMaxSuppression" not in ends.decoding_ops
+    for nms, order, kind in product((not may_be_free, True)[: 1 + may_be_free], permutations(range(count)), kinds):
+        branches = {stride: [nodes[index].name for index in order] for stride, nodes in ends.scales.items()}
+        yield from filter(ends.confirm, [_reading(branches, nms, kind, ends.prototypes)])
 
 
-def _reading(branches: dict[int, Any], nms: bool) -> Reading:
-    """For each stride, `branches` has the source of its boxes and that of its classes."""
-    levels = tuple(map(make_level, branches))
-    taps: dict[str, Tap] = {}
-    for level, (box, classes) in zip(levels, branches.values(), strict=True):
-        taps |= {level.box: Tap(box), level.classes: Tap(classes)}
-    return detector("YOLOv8", Detect(Head("distances", levels, nms)), taps)
+def _reading(branches: dict[int, Any], nms: bool, kind: _Kind, prototypes: Any) -> Reading:
+    """For each stride, `branches` has the sources of its boxes, its classes and any extra values."""
+    levels = tuple(make_level(stride, extra=kind.extra) for stride in branches)
+    taps = {
+        name: Tap(source)
+        for level, sources in zip(levels, branches.values(), strict=True)
+        for name, source in zip(filter(None, (level.box, level.classes, level.extra)), sources, strict=True)
+    }
+    shared = {} if prototypes is None else {PROTOTYPES: Tap(prototypes)}
+    head = Head("distances", levels, nms, kind.coding, kind.keypoint_values, next(iter(shared), None))
+    return detector("YOLOv8", kind.task(head), taps | shared)

@@ -22,7 +22,7 @@ def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterato
 
 
 def in_graph(ends: GraphEnds) -> Iterator[Reading]:
-    if ends.table is None or not ends.has_branches(3):
+    if ends.table is None or ends.prototypes or not ends.has_branches(3):
         return
     branches = {}
     for stride, nodes in ends.scales.items():

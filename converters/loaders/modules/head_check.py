@@ -23,10 +23,10 @@ def compare_head(network: nn.Module, task: Task, logits: Tensors, example: torch
         returned = network(example)
     if not (tensors := tensors_in(returned)):
         return None
-    main = _main_output(returned).numpy()
-    if main.ndim in (2, 3) and decodes_alike(logits, task, main if main.ndim == 3 else main[None]):
+    main, arrays = _main_output(returned).numpy(), [tensor.numpy() for tensor in tensors]
+    if main.ndim in (2, 3) and decodes_alike(logits, task, main if main.ndim == 3 else main[None], arrays):
         return "decoded"
-    return "raw" if holds_the_logits(logits, task, [tensor.numpy() for tensor in tensors]) else None
+    return "raw" if holds_the_logits(logits, task, arrays) else None
 
 
 def _main_output(returned: Any) -> torch.Tensor:
@@ -40,7 +40,6 @@ def _main_output(returned: Any) -> torch.Tensor:
 @contextmanager
 def _decoding(network: nn.Module, prefix: str) -> Iterator[None]:
     """Have YOLOX decode. Which of two heads Ultralytics decodes depends on its release, so make them the same."""
-    branches = ("cv2", "cv3", "one2one_cv2", "one2one_cv3")
     with ExitStack() as undo:
 
         def change(module: nn.Module, name: str, value: Any) -> None:
@@ -50,7 +49,9 @@ def _decoding(network: nn.Module, prefix: str) -> Iterator[None]:
         for module in list(network.modules()):
             if vars(module).get("decode_in_inference") is False:
                 change(module, "decode_in_inference", True)
-            if all(module._modules.get(name) for name in branches):
-                for name in branches:
-                    change(module, name, module._modules[prefix + name.removeprefix("one2one_")])
+            parts = dict(module._modules)
+            for name in parts:
+                if parts[name] and parts.get(f"one2one_{name}"):
+                    change(module, name, parts[prefix + name])
+                    change(module, f"one2one_{name}", parts[prefix + name])
         yield

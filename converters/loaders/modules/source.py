@@ -179,7 +179,7 @@ def _own_head(models: list[_Model], spec: Input, place: object) -> _Model:
 def _odd_head(place: object) -> EdgeError:
     return EdgeError(
         place,
-        "its head does not decode boxes and scores as the stock head of its family does",
+        "its head does not decode its outputs as the stock head of its family does",
         "Wrap it in a plain nn.Module, export that to ONNX and convert the file to get raw tensors.",
     )
 

@@ -103,11 +103,7 @@ def test_a_head_that_decodes_otherwise_is_refused():
 
 @pytest.mark.parametrize(
     ("description", "kind", "message"),
-    [
-        ("yolo26n-seg.yaml", "SegmentationModel", "segmentation"),
-        ("yolov8n-pose.yaml", "PoseModel", "pose"),
-        ("yolo11n-obb.yaml", "OBBModel", "oriented"),
-    ],
+    [("yolo26n-sem.yaml", "SemanticSegmentationModel", "semantic"), ("yolov8n-worldv2.yaml", "WorldModel", "open-voc")],
 )
 def test_other_tasks_are_refused(description, kind, message, tmp_path):
     torch.save({"model": ultralytics_model(description, kind)}, tmp_path / "best.pt")

@@ -99,7 +99,7 @@ def test_learned_gains_after_the_last_convolution_are_kept():
 def test_every_row_of_a_top_k_is_checked():
     random, task = np.random.default_rng(0), Detect(Head("distances", (make_level(8),), nms=False))
     logits = {"box8": random.random((1, 4, 4, 4)) + 1, "classes8": random.normal(size=(1, 3, 4, 4)) - 9}
-    corners, scores = decode_all(logits, task)
+    corners, scores, _ = decode_all(logits, task)
     cells, classes = np.unravel_index(np.argsort(-scores, axis=None)[:5], scores.shape)
     rows = np.column_stack([corners[cells], scores[cells, classes], classes])[None]
     assert decodes_alike(logits, task, rows)
