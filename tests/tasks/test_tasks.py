@@ -98,10 +98,8 @@ def test_results_are_drawn_and_printed(name, key, conf):
     (task, outputs), frame = task_and_outputs(name), np.zeros((200, 300, 3), np.uint8)
     found = task.to_frame(task.decode(outputs, Limits(conf)), fit(200, 300, Input(*CANVAS, True, 32)))
     rows = json.loads(json.dumps(task.to_json(found, NAMES)))["detections"]
-    assert (
-        len(rows) == len(found) and bool(rows) == (conf < 1)
+    assert len(rows) == len(found) and bool(rows) == (conf < 1)
     assert (task.to_text(found, NAMES) == "nothing") != bool(rows)
-    )
     assert key == "mask" or np.allclose(np.ravel([row[key] for row in rows]), getattr(found, key).ravel(), atol=0.006)
     picture, as_boxes = (each.draw(frame, found, NAMES) for each in (task, TASKS["detect"]()))
     assert not frame.any() and np.array_equal(picture, as_boxes) != bool(rows)
