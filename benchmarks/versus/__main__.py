@@ -5,6 +5,7 @@ Each side has its own process. They take turns on the same cores, a block of ima
 
 import argparse
 import os
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -66,7 +67,9 @@ class Comparison:
         self.ratios: dict[str, list[float]] = defaultdict(list)
         isolate_ultralytics(self._work / "ultralytics")
         self._calibration = self._work / "calibration.yaml"  # the peer calibrates on `val`, so point that at our images
-        folder = str(arguments.calib.absolute())
+        # A copy, since it refuses labels of another task beside them.
+        folder = str(self._work / arguments.data.parent.name / "images")
+        shutil.copytree(arguments.calib, folder, dirs_exist_ok=True)
         config = yaml.safe_load(arguments.data.read_text(encoding="utf-8"))
         self._calibration.write_text(yaml.safe_dump(config | {"train": folder, "val": folder}))
 
