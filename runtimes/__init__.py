@@ -10,10 +10,10 @@ import numpy as np
 
 from edge_sdk.bundle.manifest import EngineName, Manifest, Network
 from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.forking import claim_gpu, ensure_clean_exit, never_free_in_children
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes.contention import threads_that_fit
 from edge_sdk.runtimes.cores import usable_cores
-from edge_sdk.runtimes.forking import claim_gpu, ensure_clean_exit, never_free_in_children
 
 __all__ = ["Engine", "Model", "engine_class", "in_source_layout", "open_engine", "usable_cores"]
 

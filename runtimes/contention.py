@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_sdk.core.forking import PerProcess, is_forked
 from edge_sdk.runtimes.cores import allowed_cpus
-from edge_sdk.runtimes.forking import PerProcess, is_forked
 
 WINDOW_S = 0.25
 CALM_S = 1.0  # how long cores must stay free before they are used again

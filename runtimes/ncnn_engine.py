@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.core.errors import EdgeError, require
+from edge_sdk.core.forking import with_working_openmp
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import Model
-from edge_sdk.runtimes.forking import with_working_openmp
 
 
 def _import_ncnn() -> Any:

@@ -1,7 +1,5 @@
 """ONNX Runtime's CUDA and TensorRT providers. Left alone, they give way to the CPU without an error."""
 
-import json
-import tempfile
 import threading
 from collections import Counter
 from pathlib import Path
@@ -12,7 +10,7 @@ import numpy as np
 from edge_sdk.bundle.manifest import Manifest
 from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.runtimes import Model
-from edge_sdk.runtimes.onnx_session import open_session, ort
+from edge_sdk.runtimes.onnx_session import open_session, ort, profile
 from edge_sdk.runtimes.tensorrt_cache import engine_cache
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
@@ -27,7 +25,7 @@ class GpuSession:
 
     def __init__(self, model: Model, options: Any, device: str) -> None:
         assert model.manifest
-        self._manifest = manifest = model.manifest
+        self._manifest = model.manifest
         self._place = f"device {device!r}"
         self._wanted = TENSORRT if device == "tensorrt" else CUDA
         self._network = model.network
@@ -35,18 +33,14 @@ class GpuSession:
         self._input: Any = None
         if self._wanted not in ort.get_available_providers():
             raise EdgeError(self._place, f"this build of ONNX Runtime has no {self._wanted}", _INSTALL)
-        with tempfile.TemporaryDirectory() as scratch:
-            # Only a profile of a real run tells, in every version, where each node went.
-            options.enable_profiling = True
-            options.profile_file_prefix = str(Path(scratch, "profile"))
-            if self._wanted == CUDA:
-                self.provider = self._start(model, options, [CUDA])
-                return
-            _check_fit_for_tensorrt(model.folder, manifest)
-            precisions = {"trt_fp16_enable": not model.needs_fp32, "trt_int8_enable": manifest.precision == "int8"}
-            with engine_cache(model.contents[model.network.files[0]], precisions) as cache:
-                settings = {**precisions, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
-                self.provider = self._start(model, options, [(TENSORRT, settings), CUDA])
+        if self._wanted == CUDA:
+            self.provider = self._start(model, options, [CUDA])
+            return
+        _check_fit_for_tensorrt(model.folder, model.manifest)
+        precisions = {"trt_fp16_enable": not model.needs_fp32, "trt_int8_enable": model.manifest.precision == "int8"}
+        with engine_cache(model.contents[model.network.files[0]], precisions) as cache:
+            settings = {**precisions, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
+            self.provider = self._start(model, options, [(TENSORRT, settings), CUDA])
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
         with self._lock:
@@ -71,21 +65,19 @@ class GpuSession:
 
     def _start(self, model: Model, options: Any, providers: list[Any]) -> str:
         """Open the session, run a blank input, and name the providers that did the work."""
-        self._session = open_session(model, options, providers, _INSTALL)
-        try:
-            if self._wanted not in self._session.get_providers():
-                raise EdgeError(self._place, f"{self._wanted} did not start: it lacks a GPU or a library", _INSTALL)
-            self.run(_blank_input(self._session.get_inputs()[0], self._manifest))
-        finally:
-            profile = Path(self._session.end_profiling())
-        events = json.loads(profile.read_text(encoding="utf-8"))
-        work = [event["args"] for event in events if "provider" in event.get("args", {})]
-        nodes = Counter(node["provider"] for node in work if not node["op_name"].startswith("Memcpy"))
+        _, work = profile(lambda traced: open_session(model, traced, providers, _INSTALL), options, self._adopt)
+        nodes = Counter(provider for operator, provider in work if not operator.startswith("Memcpy"))
         if not nodes.pop(self._wanted, 0):
             next_step = "Convert the model with --target tensorrt, or use another device."
             file = model.folder / model.network.files[0]
             raise EdgeError(self._place, f"{self._wanted} accepted no part of {file}", next_step)
         return self._wanted + "".join(f" + {count} on {provider}" for provider, count in nodes.items())
+
+    def _adopt(self, session: Any) -> None:
+        if self._wanted not in session.get_providers():
+            raise EdgeError(self._place, f"{self._wanted} did not start: it lacks a GPU or a library", _INSTALL)
+        self._session = session
+        self.run(_blank_input(session.get_inputs()[0], self._manifest))
 
 
 def _check_fit_for_tensorrt(folder: Path, manifest: Manifest) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from edge_sdk.core.forking import PerProcess, holding_off_forks
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import Engine
 from edge_sdk.runtimes.contention import threads_that_fit
-from edge_sdk.runtimes.forking import PerProcess, holding_off_forks
 
 KEPT_S = 30  # how long an unused copy of the model stays in memory, ready for the next change of load
 

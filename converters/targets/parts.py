@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from edge_sdk.bundle.manifest import EngineName, Network
 from edge_sdk.converters.targets.base import Job
-from edge_sdk.core.tensors import Run, worst_error
+from edge_sdk.core.tensors import FP32_TOLERANCE, Run, worst_error
 from edge_sdk.runtimes import Engine, Model, open_engine
 
-# Summing in another order gives 1e-5, and FP16 weights up to 0.005. A wrong cut gives 0.1 and more.
-_FP32_TOLERANCE, _FP16_TOLERANCE = 1e-3, 0.03
+_FP16_TOLERANCE = 0.03  # FP16 weights give up to 0.005, and a wrong cut 0.1 and more
 
 
 def open_lowered(engine: EngineName, job: Job, network: Network, threads: int | None = 1) -> Engine:
@@ -18,7 +17,7 @@ def open_lowered(engine: EngineName, job: Job, network: Network, threads: int | 
 def matches_whole(engine: EngineName, job: Job, whole: Network, run_parts: Run) -> bool:
     run_whole, pixels = open_lowered(engine, job, whole).run, job.probe()
     expected = run_whole(pixels)
-    limit = _FP16_TOLERANCE if job.plan.half else _FP32_TOLERANCE
+    limit = _FP16_TOLERANCE if job.plan.half else FP32_TOLERANCE
     if job.plan.convs:  # the least change before an int8 layer rounds all later ones otherwise
         limit += 2 * worst_error(expected, run_whole(pixels ^ 1))
     return worst_error(expected, run_parts(pixels)) <= limit

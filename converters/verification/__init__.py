@@ -19,11 +19,10 @@ from edge_sdk.converters.plan import LOWEST_USEFUL_LOGIT, Plan
 from edge_sdk.converters.source import Source
 from edge_sdk.converters.workbench import Workbench
 from edge_sdk.core.errors import EdgeError, describe_exit
-from edge_sdk.core.tensors import Outputs, Run, Tensors, worst_error
+from edge_sdk.core.tensors import FP32_TOLERANCE, Outputs, Run, Tensors, worst_error
 from edge_sdk.tasks import Task
 from edge_sdk.tasks.raw import Raw
 
-FP32_TOLERANCE = 1e-3  # summing in another order gives about 1e-5; a wrong layer gives 1e-2 and more
 # FP16 weights give up to 0.005, and ARM's FP16 arithmetic several times that. The accuracy budget judges int8, so its
 # tolerance only has to catch a broken file.
 _TOLERANCES = {"fp32": FP32_TOLERANCE, "fp16": 0.1, "int8": 0.75}

@@ -7,6 +7,8 @@ import numpy as np
 Tensors = Mapping[str, np.ndarray]
 Run = Callable[[np.ndarray], Tensors]
 
+FP32_TOLERANCE = 1e-3  # of `worst_error`: summing in another order gives about 1e-5, and a wrong layer 1e-2 and more
+
 
 class Outputs(dict[str, np.ndarray]):
     """Tensors, of which a branch's may be blank until `fill` asks for a part."""

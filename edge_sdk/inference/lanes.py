@@ -4,8 +4,8 @@ import queue
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from edge_sdk.core.forking import PerProcess
 from edge_sdk.inference.sparse import SparseEngine
-from edge_sdk.runtimes.forking import PerProcess
 
 _MAX_LANES = 4  # each holds a copy of the model
 

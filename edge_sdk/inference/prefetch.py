@@ -1,6 +1,5 @@
 """Running an iterator ahead of its consumer."""
 
-import os
 import queue
 import threading
 import weakref
@@ -8,6 +7,7 @@ from collections.abc import Generator, Iterable
 from typing import Any, TypeVar
 
 from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.forking import this_process
 
 Item = TypeVar("Item")
 _END = object()
@@ -31,7 +31,7 @@ def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, Non
             ready.put((_END, error))
 
     def stop() -> None:
-        if os.getpid() == process:
+        if this_process() == process:
             abandoned.set()
             wanted.release()
             if producer is not threading.current_thread():  # garbage may be collected in any thread
@@ -39,12 +39,12 @@ def prefetch(items: Iterable[Item], ahead: int = 1) -> Generator[Item, None, Non
 
     # A daemon, and a bounded wait for it: a stalled camera must not hang the program's exit.
     producer = threading.Thread(target=produce, name="edge-sdk-prefetch", daemon=True)
-    process = os.getpid()
+    process = this_process()
     producer.start()
     # Python kills a daemon that comes back from C++ during shutdown, which aborts the process.
     stop_now_or_at_exit = weakref.finalize(producer, stop)
     try:
-        while os.getpid() == process:
+        while this_process() == process:
             item, error = ready.get()
             if error:
                 raise error

@@ -44,7 +44,7 @@ def read_image(path: Path) -> np.ndarray:
     refuse_address(path)
     try:
         if is_video(path) and path.exists():
-            next_step = "Give a picture. Videos are for edge-run, and for `stream` through edge_sdk.media.video.Video."
+            next_step = "Give a picture. Videos are for edge-run, and for `stream` through edge_sdk.video.Video."
             raise EdgeError(path, "this is a video", next_step)
         content = np.fromfile(path, np.uint8)  # `imread` cannot open non-ASCII paths on Windows
         image = cv2.imdecode(content, cv2.IMREAD_COLOR)

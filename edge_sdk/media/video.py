@@ -1,7 +1,5 @@
 """Frames from a video file, a camera, a network stream or a GStreamer pipeline."""
 
-import ctypes
-import os
 import re
 import threading
 import time
@@ -14,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_sdk.core.errors import EdgeError
+from edge_sdk.core.forking import never_free_in_children, this_process
 from edge_sdk.core.redaction import redact
 from edge_sdk.media.capture import BGR_SINK, TIMEOUT_S, Capture
 from edge_sdk.media.containers import ends_blank, has_hole, is_cut_short
@@ -42,6 +41,7 @@ class Video:
     def __init__(self, source: str | Path) -> None:
         self.name = redact(str(source))
         self._capture = capture = Capture(source)
+        never_free_in_children(capture)
         self._file = capture.file and capture.file.absolute()
         # A file on a web server arrives faster than it plays.
         self.live = not (capture.file or (capture.listed_frames and self.name.lower().startswith(("http:", "https:"))))
@@ -56,7 +56,7 @@ class Video:
         self._returned: deque[TimedFrame] = deque()
         self._given = self._seen = 0
         self._last_time_s = 0.0
-        self._process = os.getpid()
+        self._process = this_process()
         # This also runs when the video is dropped or the program ends, so it must not refer to `self`.
         self._release = weakref.finalize(self, _release, capture, self._newest, self._lock, self._process)
 
@@ -93,7 +93,7 @@ class Video:
         self._release()
 
     def _own_lock(self) -> "threading.RLock":
-        if self._process != os.getpid():
+        if self._process != this_process():
             raise EdgeError(self.name, "it was opened before this process was forked", "Open it in this process.")
         return self._lock
 
@@ -149,12 +149,11 @@ class Video:
         return max(self._seen, last_time_s * self.fps + 1) < _SHARE_OF_LISTED_LENGTH * listed
 
 
-def _release(capture: Capture, newest: Newest | None, lock: "threading.RLock", process: int) -> None:
+def _release(capture: Capture, newest: Newest | None, lock: "threading.RLock", process: object) -> None:
     capture.stopping = True
-    if process != os.getpid():
-        # Destroying a forked copy would end the parent's session, and wait for decoding threads that are not here.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(capture))
-    elif newest:
+    if process != this_process():
+        return
+    if newest:
         newest.close()
     else:
         with lock:

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from edge_sdk.core.errors import EdgeError, first_line
+from edge_sdk.core.forking import claim_gpu, never_free_in_children
 from edge_sdk.core.letterbox import Geometry, Input, fit
-from edge_sdk.runtimes.forking import claim_gpu, never_free_in_children
 from edge_sdk.runtimes.stems.frames import FORMATS, Frame
 from edge_sdk.runtimes.stems.stages import Stage
 

@@ -1,9 +1,7 @@
 """The `.ort` model and the operator list that a reduced build of ONNX Runtime needs."""
 
-import json
-import tempfile
 from collections import defaultdict
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import onnx
@@ -12,6 +10,7 @@ import onnxruntime as ort
 from edge_sdk.converters.graph.reference import open_session, save_optimised
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.core.tensors import Tensors, worst_error
+from edge_sdk.runtimes.onnx_session import profile
 
 _TOLERANCE = 1e-5  # both files run the same kernels; one int8 step that rounds otherwise gives 1e-2
 _OTHER_ROUNDING = (
@@ -26,9 +25,10 @@ def write_mobile_files(job: Job) -> list[str]:
     save_optimised(model, _portable("ONNX"), file)
     operators = _operators(onnx.load(file))
     save_optimised(model, _portable("ORT"), file)
-    found, used = _run_traced(file, job, pixels)
+    as_an_app = partial(open_session, file.read_bytes())
+    found, nodes = profile(as_an_app, ort.SessionOptions(), lambda session: _run(session, job, pixels))
     error = worst_error(_run(open_session(model, _portable("ONNX")), job, pixels), found)
-    unlisted = used.difference(*operators.values())
+    unlisted = {operator for operator, _ in nodes}.difference(*operators.values())
     if error > _TOLERANCE or unlisted:
         file.unlink()
         fault = f"needs {', '.join(sorted(unlisted))}" if unlisted else f"gives other values (error {error:.2g})"
@@ -54,17 +54,6 @@ def _operators(model: onnx.ModelProto) -> dict[str, set[str]]:
         by_domain[node.domain].add(node.op_type)
     opsets = (opset for opset in model.opset_import if opset.domain in by_domain)
     return {f"{opset.domain or 'ai.onnx'};{opset.version}": by_domain[opset.domain] for opset in opsets}
-
-
-def _run_traced(file: Path, job: Job, pixels: np.ndarray) -> tuple[Tensors, set[str]]:
-    """The outputs of a file that is opened as an app would, and the operators that ran."""
-    with tempfile.TemporaryDirectory(prefix="edge-sdk-") as scratch:
-        options = ort.SessionOptions()
-        options.enable_profiling, options.profile_file_prefix = True, str(Path(scratch, "profile"))
-        session = open_session(file.read_bytes(), options)
-        outputs = _run(session, job, pixels)
-        events = json.loads(Path(session.end_profiling()).read_text(encoding="utf-8"))
-    return outputs, {event["args"]["op_name"] for event in events if "provider" in event.get("args", {})}
 
 
 def _run(session: ort.InferenceSession, job: Job, pixels: np.ndarray) -> Tensors:

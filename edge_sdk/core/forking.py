@@ -27,7 +27,7 @@ _pool_owners: WeakValueDictionary[int, object] = WeakValueDictionary()
 _held_over_fork: list[object] = []
 
 
-def _this_process() -> tuple[int, int]:
+def this_process() -> tuple[int, int]:
     return os.getpid(), _generation
 
 
@@ -39,7 +39,7 @@ class PerProcess(Generic[Value]):
         self._values: dict[tuple[int, int], Value] = {}
 
     def get(self) -> Value:
-        process = _this_process()
+        process = this_process()
         return self._values[process] if process in self._values else self._values.setdefault(process, self._make())
 
 
@@ -55,15 +55,15 @@ def holding_off_forks() -> Iterator[None]:
 
 
 def never_free_in_children(pool_owner: object) -> None:
-    """Its destructor would wait there for threads that do not exist."""
+    """Its destructor would wait there for threads that do not exist, or end a session of the parent's."""
     _pool_owners[id(pool_owner)] = pool_owner
 
 
 def claim_gpu(place: str) -> None:
     """Call before any use of a GPU. Once a process has started a driver, it hangs or fails in that one's children."""
     global _gpu_owner
-    _gpu_owner = _gpu_owner or _this_process()
-    if _gpu_owner != _this_process():
+    _gpu_owner = _gpu_owner or this_process()
+    if _gpu_owner != this_process():
         raise EdgeError(
             place,
             "this process was forked from one that had opened a GPU, and GPU drivers do not survive a fork",
