@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_sdk.bundle.manifest import Manifest
-from edge_sdk.bundle.manifest_file import MANIFEST_NAME, RESTORE, read_manifest
+from edge_sdk.bundle.manifest_file import MANIFEST_NAME, RESTORE, bundle_files, read_manifest
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import native_path
 
@@ -25,7 +25,7 @@ class Bundle:
     @property
     def folder_bytes(self) -> int:
         """What has to be copied to a device."""
-        return sum((self.path / name).stat().st_size for name in (MANIFEST_NAME, *self.manifest.files))
+        return sum((self.path / name).stat().st_size for name in bundle_files(self.manifest))
 
     def check_files(self, keep: Collection[str] = ()) -> dict[str, bytes]:
         """Read each file once. Those in `keep` are returned, as the very bytes that were checked."""

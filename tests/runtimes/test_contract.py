@@ -110,6 +110,7 @@ def test_each_file_is_read_once(target, demo_bundle):
     for _ in range(2):
         list(edge_sdk.load(bundle.path, threads=2).stream(frames, conf=0.001))
         totals.append(int(counts.read_text().split()[1]))
+    assert bundle.folder_bytes == sum(file.stat().st_size for file in bundle.path.iterdir())
     assert bundle.folder_bytes <= totals[1] - totals[0] < bundle.folder_bytes + bundle.size_bytes / 2
 
 
