@@ -77,6 +77,12 @@ cases:
   - {set: {<<: *raw, names: []}}
   - {set: {input.fixed: true, input.placement: corner, input.pad_value: 0}}
 
+  # What only edge-inspect shows
+  - set: {verification: &verified {checks: [{height: 32, width: 64, error: 0}], machine: x86_64, latency_ms: 1,
+                                   float_latency_ms: 1, source_latency_ms: 1}}
+  - {set: {verification: *verified, verification.checks: []}, refused: "checks", app: null}
+  - {set: {verification: *verified, verification.latency_ms: 0}, refused: "latency_ms", app: null}
+
   # The format and the task
   - {set: {format: 3, input: changed in format 3}, refused: "has format 3.*(Upgrade|Build the app again)"}
   - {set: {format: 0}, refused: "cannot be read"}

@@ -95,9 +95,9 @@ class Check(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True):
-    checks: tuple[Check, ...]
+    checks: Annotated[tuple[Check, ...], Meta(min_length=1)]
     machine: str
-    latency_ms: float
+    latency_ms: Annotated[float, Meta(gt=0)]
     float_latency_ms: float
     source_latency_ms: float
     agreement: float | None = None  # share of the float model's detections that the bundle also finds
