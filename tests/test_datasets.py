@@ -9,7 +9,7 @@ from edge_sdk import EdgeError
 from edge_sdk.converters.api import read_names
 from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.datasets.names import describe_match, match_classes
-from edge_sdk.datasets.yolo import parse_labels
+from edge_sdk.datasets.yolo_rows import parse_labels
 from edge_sdk.media.images import write_image
 from tests.mangling import with_a_mangled_value
 
@@ -72,7 +72,7 @@ def test_a_bad_data_yaml_gets_its_cause(text, message, root):
     ["\r\n1\t.5 0.5  5e-1 0.2 \r\n\r\n", "1.0 0.5 0.5 0.5 0.2\n1 0.5 0.5 0.5 0.2", "1 0.25 0.4 0.75 0.4 0.5 0.6"],
 )
 def test_labels_as_tools_write_them(text):
-    assert np.allclose(parse_labels(text, 2, "file"), [[1, *BOX[0]]])
+    assert np.allclose(parse_labels(text, 2, "file")[0], [[1, *BOX[0]]])
 
 
 def test_a_class_count_will_do_and_keypoints_are_not_a_polygon(root):
@@ -87,7 +87,7 @@ def test_mangled_labels_are_valid_or_refused():
     words = ["0", "1", "0.5", "0.25", "-0.01", "nan", "inf", "1e999", "x", "0,5", "\n", "320", "\x00"]
     for _ in range(3000):
         with suppress(EdgeError):
-            rows = parse_labels(
+            rows, _ = parse_labels(
                 " ".join(chance.choices(words, [5, 5, 9, 9] + [1] * 9, k=chance.randint(0, 8))), 2, "file"
             )
             assert np.isfinite(rows).all() and (rows[:, 3:] >= rows[:, 1:3]).all()

@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
 from edge_sdk.core.errors import EdgeError
+from edge_sdk.datasets.coco_shapes import AnnotationShape
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.text_files import read_json
 
@@ -31,6 +32,7 @@ class _Image(Struct):
 class _Category(Struct):
     id: int
     name: str | int
+    keypoints: Any = None
 
 
 class _Annotation(Struct):
@@ -39,6 +41,8 @@ class _Annotation(Struct):
     bbox: tuple[Finite, Finite, Finite, Finite]
     area: Finite | None = None
     iscrowd: bool | Finite | None = None  # pandas writes 0.0
+    segmentation: Any = None
+    keypoints: Any = None
 
 
 class _File(Struct):
@@ -48,6 +52,7 @@ class _File(Struct):
 
 
 _Entry = TypeVar("_Entry", _Image, _Category)
+_Label = tuple[tuple[float, ...], AnnotationShape]  # corners, class, crowd and area; and the rest
 
 
 def load_coco(file: Path, images: Path | None) -> Dataset:
@@ -59,7 +64,7 @@ def load_coco(file: Path, images: Path | None) -> Dataset:
     pictures = _by_id(coco.images, "images", file)
     categories = sorted(_by_id(coco.categories, "categories", file).values(), key=lambda category: category.id)
     class_of = {category.id: number for number, category in enumerate(categories)}
-    labels: dict[str, list[tuple[float, ...]]] = {image_id: [] for image_id in pictures}
+    labels: dict[str, list[_Label]] = {image_id: [] for image_id in pictures}
     for position, label in enumerate(coco.annotations):
         place = f"annotations[{position}]"
         if label.category_id not in class_of:
@@ -74,12 +79,24 @@ def load_coco(file: Path, images: Path | None) -> Dataset:
             raise EdgeError(file, cause, _BOX_ADVICE)
         area = label.area if label.area and label.area > 0 else width * height
         extras = (class_of[label.category_id], bool(label.iscrowd), area)
-        labels[str(label.image_id)].append((x, y, x + width, y + height, *extras))
+        shape = _shape(f"{file}, {place}", label, pictures[str(label.image_id)], categories[extras[0]])
+        labels[str(label.image_id)].append(((x, y, x + width, y + height, *extras), shape))
     _check_box_form(coco.annotations, pictures, file)
 
     folder = images or _image_folder(file, coco.images[0].path)
     samples = [_sample(folder, image, labels[str(image.id)]) for image in _each_file_once(pictures, labels, file)]
     return Dataset(file, tuple(str(category.name) for category in categories), samples)
+
+
+def _shape(place: str, label: _Annotation, image: _Image, category: _Category) -> AnnotationShape:
+    return AnnotationShape(
+        place,
+        msgspec.json.encode(label.segmentation),
+        msgspec.json.encode(label.keypoints),
+        size=(image.height, image.width),
+        keypoint_count=len(category.keypoints) if isinstance(category.keypoints, list) else None,
+        area=label.area / image.height / image.width if label.area and label.area > 0 else None,
+    )
 
 
 def _by_id(entries: list[_Entry], section: str, file: Path) -> dict[str, _Entry]:
@@ -91,9 +108,7 @@ def _by_id(entries: list[_Entry], section: str, file: Path) -> dict[str, _Entry]
     return found
 
 
-def _each_file_once(
-    pictures: dict[str, _Image], labels: dict[str, list[tuple[float, ...]]], file: Path
-) -> list[_Image]:
+def _each_file_once(pictures: dict[str, _Image], labels: dict[str, list[_Label]], file: Path) -> list[_Image]:
     by_path: dict[Path, _Image] = {}
     for image_id, image in pictures.items():
         first = by_path.setdefault(image.path, image)
@@ -103,11 +118,12 @@ def _each_file_once(
     return list(by_path.values())
 
 
-def _sample(folder: Path, image: _Image, labels: list[tuple[float, ...]]) -> Sample:
-    rows = np.array(list(dict.fromkeys(labels)), np.float64).reshape(-1, 7)  # a repeated label is one object
+def _sample(folder: Path, image: _Image, labels: list[_Label]) -> Sample:
+    labels = list(dict.fromkeys(labels))  # a repeated label is one object
+    rows = np.array([row for row, _ in labels], np.float64).reshape(-1, 7)
     xyxy = rows[:, :4] / ([image.width, image.height] * 2)
-    size = (image.height, image.width)
-    return Sample(folder / image.path, xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6], size)
+    size, shapes = (image.height, image.width), [shape for _, shape in labels]
+    return Sample(folder / image.path, xyxy, rows[:, 4].astype(int), rows[:, 5] > 0, rows[:, 6], size, shapes)
 
 
 def _check_box_form(annotations: list[_Annotation], pictures: dict[str, _Image], file: Path) -> None:

@@ -46,7 +46,7 @@ def match_classes(names: Sequence[str], dataset: Dataset) -> np.ndarray:
         others = "without names" if unnamed[0] else "with other names"
         cause = f"it has {len(dataset.names)} classes, and the model has {len(names)} {others}"
         raise EdgeError(dataset.path, cause, _RENAME)
-    if not any(unnamed):
+    if not any(unnamed) and _are_wordnet_ids(names) == _are_wordnet_ids(dataset.names):
         _check_same_order(names, dataset)
     return np.arange(len(names))
 
@@ -101,6 +101,11 @@ def _are_placeholders(names: Sequence[str]) -> bool:
     numbers = tuple(re.sub(r"^(class|cls|label|category)? ?0*(?=\d)", "", _plain(name)) for name in names)
     counting = numbered_names(len(names) + 1)
     return numbers in (counting[:-1], counting[1:], ("item",))  # Ultralytics' name when it merges all classes
+
+
+def _are_wordnet_ids(names: Sequence[str]) -> bool:
+    """ImageNet's folders, such as n01440764. Its classes are numbered in their sorted order."""
+    return all(re.fullmatch(r"n\d{8}", name) for name in names)
 
 
 def _some(items: Sequence[str]) -> str:

@@ -1,13 +1,16 @@
 """What every format of dataset is read into."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge_sdk.core.errors import EdgeError
+from edge_sdk.datasets.shapes import Shape
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Sample:
     crowd: np.ndarray  # COCO's regions of many objects, which count neither for nor against
     area: np.ndarray | None = None  # COCO's mask areas in pixels; else the boxes' are used
     labelled_size: tuple[float, float] | None = None  # the height and width that COCO lists
+    shapes: Sequence[Shape] = ()  # one for each box
+    whole_picture: bool = False  # its one label is the picture's class, and no object's
 
     def check_size(self, height: int, width: int) -> None:
         """Labels fit a scaled copy of their picture, but not a turned or cropped one."""
@@ -43,10 +48,16 @@ class Dataset:
     def has_labels(self) -> bool:
         return bool(self.labelled_classes)
 
-    def digest(self) -> str:
-        """Tells datasets apart wherever they lie, since most are called data.yaml."""
+    @property
+    def has_boxes(self) -> bool:
+        return not any(sample.whole_picture for sample in self.samples)
+
+    def digest(self, read: Callable[[Shape], object] | None = None) -> str:
+        """Tells datasets apart wherever they lie, since most are called data.yaml. `read` adds a part of each shape."""
         digest = hashlib.sha256(repr(self.names).encode())
         for sample in self.samples:
             labels = (column.tolist() for column in (sample.xyxy, sample.class_id, sample.crowd))
             digest.update(repr((sample.image.stat().st_size, *labels)).encode())
+            if read:
+                digest.update(msgspec.json.encode(list(map(read, sample.shapes)), enc_hook=np.ndarray.tolist))
         return digest.hexdigest()

@@ -14,6 +14,7 @@ from edge_sdk.datasets.label_files import LabelFiles
 from edge_sdk.datasets.names import names_in_order, numbered_names
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.text_files import read_text
+from edge_sdk.datasets.yolo_rows import KeypointLayout, parse_labels
 from edge_sdk.media.images import find_images
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -70,8 +71,31 @@ class DataYaml:
     def sample(self, image: Path) -> Sample:
         """An image with no label file is background."""
         file = self._label_files.find(image)
-        rows = parse_labels(read_text(file) if file else "", len(self.names), file, self.has("kpt_shape"))
-        return Sample(image, rows[:, 1:], rows[:, 0].astype(np.int64), np.zeros(len(rows), bool))
+        table, rows = parse_labels(read_text(file) if file else "", len(self.names), file, self._keypoint_layout)
+        return Sample(image, table[:, 1:], table[:, 0].astype(np.int64), np.zeros(len(rows), bool), shapes=rows)
+
+    @cached_property
+    def _keypoint_layout(self) -> KeypointLayout | None:
+        if not self.has("kpt_shape"):
+            return None
+        shape = self._positive_numbers("kpt_shape")
+        if len(shape) != 2 or shape[0] % 1 or shape[1] not in (2, 3):
+            advice = "Write the count of keypoints and then 2 for `x y` or 3 for `x y visibility`, as in [17, 3]."
+            raise EdgeError(self.file, f"`kpt_shape` is {self._config['kpt_shape']}", advice)
+        points, values = map(int, shape)
+        sigmas = self._positive_numbers("kpt_oks_sigmas") if self.has("kpt_oks_sigmas") else None
+        if sigmas is not None and len(sigmas) != points:
+            cause = f"`kpt_oks_sigmas` is not a list of {points} positive numbers"
+            raise EdgeError(self.file, cause, "Give one for each keypoint, or leave it out.")
+        return KeypointLayout(points, values, sigmas)
+
+    def _positive_numbers(self, key: str) -> np.ndarray:
+        """None at all, if the entry holds anything else."""
+        try:
+            numbers = np.array(self._config[key], np.float64).ravel()
+        except (ValueError, TypeError):
+            return np.empty(0)
+        return numbers if (np.isfinite(numbers) & (numbers > 0)).all() else np.empty(0)
 
     @cached_property
     def _label_files(self) -> LabelFiles:
@@ -99,36 +123,3 @@ class DataYaml:
             if path.exists():
                 return Path(os.path.normpath(path))
         raise EdgeError(self.file, f"{entry} was not found (expected at {tried[0]})", "Correct `path` or this entry.")
-
-
-def parse_labels(text: str, class_count: int, place: object, keypoints: bool = False) -> np.ndarray:
-    """Rows of class and corners, from lines that hold a class and then a centred box or a polygon.
-
-    With `keypoints`, what follows a box is left out, since it could pass for a polygon.
-    """
-    rows = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if not line.strip():
-            continue
-        try:
-            rows.append(_parse_label(line.split()[: 5 if keypoints else None], class_count))
-        except ValueError as error:
-            advice = "Write `class x y width height`, with fractions of the image's size."
-            raise EdgeError(f"{place}:{number}", str(error), advice) from error
-    return np.array(list(dict.fromkeys(rows)), np.float64).reshape(-1, 5)  # trainers drop repeated rows too
-
-
-def _parse_label(words: list[str], class_count: int) -> tuple[float, ...]:
-    label, *values = map(float, words)
-    if not (label.is_integer() and 0 <= label < class_count):
-        raise ValueError(f"class {label:g} is not one of the {class_count} in `names`")
-    if len(values) < 4 or len(values) % 2:
-        raise ValueError(f"{len(values)} coordinates are neither a box nor a polygon")
-    if not all(-0.05 <= value <= 1.05 for value in values):
-        raise ValueError("a coordinate lies outside 0 to 1")
-    if len(values) > 4:
-        return label, min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
-    x, y, width, height = values
-    if min(width, height) < 0:
-        raise ValueError("the box has a negative size")
-    return label, x - width / 2, y - height / 2, x + width / 2, y + height / 2

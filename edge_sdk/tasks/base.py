@@ -1,7 +1,7 @@
 """What a task is: all that the runtime, the commands and the converter need to know of a network's outputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,12 +9,12 @@ import numpy as np
 
 from edge_sdk.core.letterbox import Geometry
 from edge_sdk.core.tensors import Outputs
-from edge_sdk.datasets import Dataset, Sample
+from edge_sdk.datasets import Dataset
 from edge_sdk.tasks.head import Head
+from edge_sdk.tasks.scoring.metric import Figures, Metric, Scored
 
 Names = Mapping[int, str]
 Shapes = Mapping[str, tuple[int, ...]]
-Scored = Iterable[tuple[Sample, Any, tuple[int, ...]]]  # each picture's labels, its result, and its height and width
 
 
 class Limits(NamedTuple):
@@ -33,6 +33,7 @@ class Distortion:
 
 class Task(ABC):
     name: ClassVar[str]
+    metric: ClassVar[Metric] = Metric()
     unit: ClassVar[str]  # of the accuracy budget
     # What each of a distortion's errors costs: the first is that of the scores, and any others are those of shapes.
     points_per_error: ClassVar[tuple[float, ...]]
@@ -71,8 +72,15 @@ class Task(ABC):
     def agreement(self, expected: Any, found: Any) -> np.ndarray:
         """For each thing that `expected` reports, whether `found` does too."""
 
-    @abstractmethod
-    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Any: ...
+    def match_labels(self, dataset: Dataset, names: Sequence[str], shapes: Shapes) -> np.ndarray:
+        """For each class of the model, the dataset's number for it, or -1.
+
+        Labels that cannot score the model are refused with an EdgeError. No picture is read.
+        """
+        return self.metric.match(dataset, names)
+
+    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Figures:
+        return self.metric.score(dataset, results, class_map)
 
     @abstractmethod
     def draw(self, frame: np.ndarray, result: Any, names: Names) -> np.ndarray:

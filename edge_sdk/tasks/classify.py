@@ -7,9 +7,9 @@ import numpy as np
 
 from edge_sdk.core.results import Ranking
 from edge_sdk.core.tensors import Outputs
-from edge_sdk.datasets import Dataset
-from edge_sdk.tasks.base import Distortion, Limits, Names, Scored, Shapes, Task, rounded
+from edge_sdk.tasks.base import Distortion, Limits, Names, Shapes, Task, rounded
 from edge_sdk.tasks.drawing import Pen
+from edge_sdk.tasks.scoring.classes import TopClasses
 
 _SHOWN = 5
 # A model is surer of the pictures that it was trained on than of new ones, so its lead is shrunk to this many logits.
@@ -19,6 +19,7 @@ _WORST_DIVERGENCE = 2.0
 
 class Classify(Task):
     name = "classify"
+    metric = TopClasses()
     unit = "points of top-1 accuracy"
     # Noise swaps two classes only where they are close. For a model whose confidences are honest, the share of right
     # answers that this costs is half the Kullback-Leibler divergence.
@@ -52,9 +53,6 @@ class Classify(Task):
 
     def agreement(self, expected: Ranking, found: Ranking) -> np.ndarray:
         return expected.class_id[:1] == found.class_id[:1]
-
-    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Any:
-        raise NotImplementedError
 
     def draw(self, frame: np.ndarray, result: Ranking, names: Names) -> np.ndarray:
         pen = Pen(frame, names)

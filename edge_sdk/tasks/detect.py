@@ -8,14 +8,13 @@ import numpy as np
 from edge_sdk.core.letterbox import Geometry
 from edge_sdk.core.results import Detections, agreement
 from edge_sdk.core.tensors import Outputs
-from edge_sdk.datasets import Dataset
-from edge_sdk.tasks.base import Distortion, Limits, Names, Scored, Shapes, Task, rounded
+from edge_sdk.tasks.base import Distortion, Limits, Names, Shapes, Task, rounded
 from edge_sdk.tasks.box_codings import BOX_CODINGS
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.head import Head, Level
 from edge_sdk.tasks.nms import suppress
 from edge_sdk.tasks.noise import Likeliest, ShapeErrors, likeliest, score_errors, side_errors
-from edge_sdk.tasks.scoring.objects import score_stream
+from edge_sdk.tasks.scoring.objects import BoxMap
 from edge_sdk.tasks.slots import Slots, class_scores, gather, passing_slots
 
 MAX_CANDIDATES = 30_000
@@ -30,6 +29,7 @@ class Located(NamedTuple):
 
 class Detect(Task):
     name = "detect"
+    metric = BoxMap()
     unit = "mAP50-95 points"
     # For each unit of mean squared error in score logits and in box sides. `benchmarks/loss_estimate.py` fits them.
     points_per_error: ClassVar[tuple[float, ...]] = (1.8, 1100.0)
@@ -83,9 +83,6 @@ class Detect(Task):
 
     def agreement(self, expected: Detections, found: Detections) -> np.ndarray:
         return agreement(expected, found)
-
-    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Any:
-        return score_stream(dataset, results, class_map)
 
     def draw(self, frame: np.ndarray, result: Detections, names: Names) -> np.ndarray:
         """The most confident on top, and labels above all shapes."""

@@ -14,6 +14,7 @@ from edge_sdk.tasks.detect import Detect, Located
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.nms import suppress_oriented
 from edge_sdk.tasks.noise import ShapeErrors, side_errors
+from edge_sdk.tasks.scoring.rotated import RotatedMap
 from edge_sdk.tasks.slots import sigmoid
 
 # To radians, clockwise on the picture.
@@ -26,6 +27,7 @@ _CORNER_SIGNS = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]], np.float32)
 
 class Oriented(Detect):
     name = "oriented"
+    metric = RotatedMap()
     unit = "points of rotated mAP50-95"
 
     def fault(self, shapes: Shapes) -> str | None:

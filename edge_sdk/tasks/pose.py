@@ -1,5 +1,6 @@
 """Keypoints, such as a person's joints, beside each box."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -9,10 +10,12 @@ import numpy as np
 from edge_sdk.core.letterbox import Geometry
 from edge_sdk.core.results import Detections
 from edge_sdk.core.tensors import Outputs
+from edge_sdk.datasets import Dataset
 from edge_sdk.tasks.base import Shapes, rounded
 from edge_sdk.tasks.detect import Detect, Located
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.noise import ShapeErrors, capped_squares, sides
+from edge_sdk.tasks.scoring.keypoints import KeypointMap, check_keypoint_count
 from edge_sdk.tasks.slots import sigmoid
 
 # In cells, a keypoint lies at gain * value + shift from its cell's corner.
@@ -26,6 +29,7 @@ _HUMAN_LINES = ((3, 1, 0, 2, 4), (9, 7, 5, 6, 8, 10), (15, 13, 11, 12, 14, 16), 
 
 class Pose(Detect):
     name = "pose"
+    metric = KeypointMap()
     unit = "points of keypoint mAP50-95"
     points_per_error = (*Detect.points_per_error, 5000.0)  # the last for a keypoint's squared shift over its box's area
 
@@ -45,6 +49,12 @@ class Pose(Detect):
         keypoints = result.keypoints.copy()
         keypoints[..., :2] = np.clip(geometry.points_to_frame(keypoints[..., :2]), 0, geometry.frame[::-1])
         return replace(super().to_frame(result, geometry), keypoints=keypoints)
+
+    def match_labels(self, dataset: Dataset, names: Sequence[str], shapes: Shapes) -> np.ndarray:
+        class_map, extra = super().match_labels(dataset, names, shapes), self.head.levels[0].extra
+        assert extra and self.head.keypoint_values
+        check_keypoint_count(dataset, class_map, shapes[extra][1] // self.head.keypoint_values)
+        return class_map
 
     def _decode_extra(self, located: Located, cell_xy: np.ndarray, stride: int) -> Located:
         gain, shift = CODINGS[str(self.head.extra_coding)]

@@ -6,8 +6,7 @@ import numpy as np
 
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.tensors import Outputs, worst_error
-from edge_sdk.datasets import Dataset
-from edge_sdk.tasks.base import Distortion, Limits, Names, Scored, Shapes, Task
+from edge_sdk.tasks.base import Distortion, Limits, Names, Shapes, Task
 
 
 class Raw(Task):
@@ -29,9 +28,6 @@ class Raw(Task):
 
     def agreement(self, expected: list[np.ndarray], found: list[np.ndarray]) -> np.ndarray:
         return np.empty(0, bool)
-
-    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Any:
-        raise EdgeError(dataset.path, "a network that returns raw tensors has no score", "Give another bundle.")
 
     def draw(self, frame: np.ndarray, result: list[np.ndarray], names: Names) -> np.ndarray:
         raise EdgeError("--save", "this network returns raw tensors, which cannot be drawn", "Use --json.")

@@ -14,6 +14,7 @@ from edge_sdk.tasks.base import Shapes
 from edge_sdk.tasks.detect import Detect, Located
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.noise import ShapeErrors, capped_squares
+from edge_sdk.tasks.scoring.masks import MaskMap
 from edge_sdk.tasks.slots import sigmoid
 
 _JUDGED_MASKS = 8  # on each level; neighbouring cells give nearly the same one
@@ -22,6 +23,7 @@ _MAX_MASK_ERROR = 0.5  # of the IoU; beyond it a mask is simply lost
 
 class Segment(Detect):
     name = "segment"
+    metric = MaskMap()
     unit = "points of mask mAP50-95"
     points_per_error = (*Detect.points_per_error, 110.0)  # the last for the square of the IoU that a mask loses
 

@@ -1,96 +1,105 @@
-"""COCO metrics of detections on labelled images."""
+"""The mAP of boxes, and what that of other shapes shares with it: only overlaps, areas and limits differ."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.results import Detections
 from edge_sdk.datasets import Dataset, Sample
+from edge_sdk.datasets.names import match_classes
+from edge_sdk.datasets.shapes import Shape
 from edge_sdk.tasks.scoring import average_precision as rules
+from edge_sdk.tasks.scoring.metric import Metric, Scored, Table, capitalised, cells, class_table
+from edge_sdk.tasks.scoring.tally import OPERATING_CONF, Scores, Tally
 
 EVALUATION_CONF = 0.001
-OPERATING_CONF = 0.25
+
+
+class BoxMap(Metric):
+    name = "mAP50-95"
+    overlap: ClassVar[str] = "IoU"
+    most_of_a_class: ClassVar[int | None] = 100  # detections that are judged in one image
+
+    @property
+    def note(self) -> str:
+        return f"Precision and recall are at confidence {OPERATING_CONF} and {self.overlap} 0.5."
+
+    def match(self, dataset: Dataset, names: Sequence[str]) -> np.ndarray:
+        if not dataset.has_boxes:
+            cause = "a folder gives only a class for each picture, and this model finds objects"
+            raise EdgeError(dataset.path, cause, "Give the dataset's data.yaml or COCO file.")
+        return match_classes(names, dataset)
+
+    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> Scores:
+        return _score_each([self], dataset, results, class_map)[0]
+
+    def compare(self, found: Detections, sample: Sample, height: int, width: int) -> rules.Comparison:
+        xyxy, truth = found.xyxy.astype(np.float64), sample.xyxy * ([width, height] * 2)
+        areas, true_areas = rules.box_area(xyxy), rules.box_area(truth)
+        labels = rules.Labels(sample.class_id, sample.crowd, true_areas if sample.area is None else sample.area)
+        overlaps = rules.iou(rules.shared_box_area(xyxy, truth), areas, true_areas, sample.crowd)
+        return rules.Comparison(labels, areas, overlaps)
 
 
 @dataclass(frozen=True)
-class Scores:
-    """In percent. None where the dataset has no such object."""
+class ShapeScores(Scores):
+    metric: str  # what `map` is
+    box_map: float
+    box_map50: float
 
-    images: int
-    map: float
-    map50: float
-    map75: float
-    precision: float  # at confidence 0.25 and IoU 0.5, averaged over classes
-    recall: float
-    ap_small: float | None
-    ap_medium: float | None
-    ap_large: float | None
-    ap_by_class: dict[str, float]
+    def tables(self) -> list[Table]:
+        name, (headings, rows) = capitalised(self.metric), super().tables()[-1]
+        return [
+            class_table(name.replace("mAP", "AP"), self.ap_by_class),
+            (("Box mAP50-95", "Box mAP50"), [cells((self.box_map, self.box_map50))]),
+            ((name, *headings[1:]), rows),
+        ]
+
+
+class ShapeMap(BoxMap, ABC):
+    """The mAP of what a task finds beside each box."""
+
+    @abstractmethod
+    def read(self, shape: Shape) -> Any:
+        """The part of a label that is compared."""
+
+    def match(self, dataset: Dataset, names: Sequence[str]) -> np.ndarray:
+        for sample in dataset.samples:
+            for shape in sample.shapes:
+                self.read(shape)  # a bad label must not wait for its picture's turn
+        return super().match(dataset, names)
+
+    def score(self, dataset: Dataset, results: Scored, class_map: np.ndarray) -> ShapeScores:
+        own, boxes = _score_each([self, BoxMap()], dataset, results, class_map)
+        return ShapeScores(**vars(own), metric=self.name, box_map=boxes.map, box_map50=boxes.map50)
+
+    def digest(self, dataset: Dataset) -> str:
+        return dataset.digest(lambda shape: (shape.area, self.read(shape)))
 
 
 def score(
     dataset: Dataset, detections: Sequence[Detections], sizes: Sequence[tuple[int, ...]], class_map: np.ndarray
 ) -> Scores:
-    """`detections` and `sizes` (height, width) follow the order of the dataset's samples."""
-    return score_stream(dataset, zip(dataset.samples, detections, sizes, strict=True), class_map)
+    """Of boxes. `detections` and `sizes` (height, width) follow the order of the dataset's samples."""
+    return BoxMap().score(dataset, zip(dataset.samples, detections, sizes, strict=True), class_map)
 
 
-def score_stream(
-    dataset: Dataset, images: Iterable[tuple[Sample, Detections, tuple[int, ...]]], class_map: np.ndarray
-) -> Scores:
-    label_counts = np.zeros((len(dataset.names), len(rules.SIZES)), int)
-    judged = []
-    for sample, found, size in images:
-        labels = _in_pixels(sample, *size[:2])
-        np.add.at(label_counts, labels.class_id, labels.counted)
-        found = Detections(found.xyxy, found.confidence, class_map[found.class_id])
-        found = rules.best_of_each_class(found[found.class_id >= 0])
-        judged.append((found.class_id, found.confidence, rules.judge(found, labels)))
-    class_id, confidence, verdicts = map(np.concatenate, zip(*judged, strict=True))
-
-    ap = np.full((*label_counts.shape, len(rules.IOU_THRESHOLDS)), np.nan)  # class, size, threshold
-    precision, recall = np.full((2, len(dataset.names)), np.nan)
-    for number in np.flatnonzero(label_counts[:, 0]):
-        own = np.flatnonzero(class_id == number)
-        own = own[np.argsort(-confidence[own], kind="stable")]
-        ranked = verdicts[own]
-        for band in np.flatnonzero(label_counts[number]):
-            ap[number, band] = [rules.average_precision(at, label_counts[number, band]) for at in ranked[:, band].T]
-        confident = ranked[confidence[own] > OPERATING_CONF, 0, 0]
-        right, wrong = (np.count_nonzero(confident == verdict) for verdict in (rules.RIGHT, rules.WRONG))
-        precision[number] = right / (right + wrong) if right + wrong else np.nan
-        recall[number] = right / label_counts[number, 0]
-
-    by_class = {name: _percent(own[0]) for name, own in zip(_told_apart(dataset.names), ap, strict=True)}
-    return Scores(
-        images=len(judged),
-        map=_percent(ap[:, 0]) or 0.0,
-        map50=_percent(ap[:, 0, 0]) or 0.0,
-        map75=_percent(ap[:, 0, 5]) or 0.0,
-        precision=_percent(precision) or 0.0,
-        recall=_percent(recall) or 0.0,
-        ap_small=_percent(ap[:, 1]),
-        ap_medium=_percent(ap[:, 2]),
-        ap_large=_percent(ap[:, 3]),
-        ap_by_class={name: value for name, value in by_class.items() if value is not None},
-    )
+def stated_areas(sample: Sample, otherwise: np.ndarray, pixels: int) -> np.ndarray:
+    pairs = zip(sample.shapes, otherwise, strict=True)
+    # Rounded, so that an area right on the border between two sizes stays there.
+    return np.array([round(shape.area * pixels, 6) if shape.area else area for shape, area in pairs])
 
 
-def _in_pixels(sample: Sample, height: int, width: int) -> rules.Labels:
-    sample.check_size(height, width)
-    xyxy = sample.xyxy * ([width, height] * 2)
-    area = rules.box_area(xyxy) if sample.area is None else sample.area
-    return rules.Labels(xyxy, sample.class_id, sample.crowd, area)
-
-
-def _told_apart(names: Sequence[str]) -> list[str]:
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} ({number})" for number, name in enumerate(names)]
-
-
-def _percent(values: np.ndarray) -> float | None:
-    """The mean of those that exist."""
-    present = values[~np.isnan(values)]
-    return float(present.mean()) * 100 if present.size else None
+def _score_each(metrics: Sequence[BoxMap], dataset: Dataset, results: Scored, class_map: np.ndarray) -> list[Scores]:
+    tallies = [Tally(dataset.names) for _ in metrics]
+    for sample, found, (height, width, *_) in results:
+        sample.check_size(height, width)
+        found = replace(found, class_id=class_map[found.class_id])
+        for metric, tally in zip(metrics, tallies, strict=True):
+            judged = rules.best_of_each_class(found[found.class_id >= 0], metric.most_of_a_class)
+            tally.add(judged, metric.compare(judged, sample, height, width))
+    return [tally.scores() for tally in tallies]
