@@ -30,6 +30,7 @@ def describe(bundle: Bundle) -> Model:
         height=manifest.input.height,
         width=manifest.input.width,
         fixed=manifest.input.fixed,
+        metric=manifest.task.metric.name,
         size_mb=bundle.size_bytes / 1e6,
         macs=sum(layer.macs for layer in manifest.layers),
         int8_drop=accuracy.drop if accuracy else None,

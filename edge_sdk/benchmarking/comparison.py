@@ -48,7 +48,8 @@ def _int8_verdict(result: Result, results: Sequence[Result]) -> str | None:
     model = result.model
     cost = ""
     if model.int8_drop is not None and model.int8_drop >= 0.05:
-        cost = f", and loses {'' if model.int8_drop_measured else 'an estimated '}{model.int8_drop:.1f} mAP points"
+        estimated = "" if model.int8_drop_measured else "an estimated "
+        cost = f", and loses {estimated}{model.int8_drop:.1f} {model.short_metric} points"
     alike = [other for other in results if other.model.precision != "int8" and _same_work(other.model, model)]
     twins = [other for other in alike if model.source_sha256 and other.model.source_sha256 == model.source_sha256]
     if not twins and (namesake := next((other for other in alike if other.model.source == model.source), None)):

@@ -52,12 +52,13 @@ def _charts(results: Sequence[Result]) -> list[str]:
         chart("Temperature over time", _TIME, "Hottest sensor, °C", heat, y_from_zero=False),
     ]
     if len(results) > 1 and (datasets := summary.datasets(results)):
-        for dataset, name in datasets.items():  # scores on different images do not belong on one axis
-            scores = lines(partial(_map_against_speed, dataset))
-            charts.append(chart(f"Speed against accuracy on {name}", "p50, ms", "mAP50-95", scores, y_from_zero=False))
-    elif len(results) > 1 and any(result.model.int8_drop is not None for result in results):
-        changes = lines(lambda result: _against_speed(result, _int8_change(result)))
-        charts.append(chart("Speed against accuracy", "p50, ms", "mAP change from int8", changes, y_from_zero=False))
+        for scoring, name in datasets.items():
+            title, scores = f"Speed against accuracy on {name}", lines(partial(_map_against_speed, scoring))
+            charts.append(chart(title, "p50, ms", scoring.metric, scores, y_from_zero=False))
+    elif len(results) > 1:
+        for metric in dict.fromkeys(each.model.short_metric for each in results if each.model.int8_drop is not None):
+            axis, changes = f"{metric} change from int8", lines(partial(_int8_change_against_speed, metric))
+            charts.append(chart("Speed against accuracy", "p50, ms", axis, changes, y_from_zero=False))
     return charts
 
 
@@ -75,8 +76,12 @@ def _against_speed(result: Result, accuracy: float | None) -> Points:
     return ([], []) if accuracy is None else ([result.latency.total.p50], [accuracy])
 
 
-def _map_against_speed(dataset: str, result: Result) -> Points:
-    return _against_speed(result, result.map if summary.dataset_of(result) == dataset else None)
+def _map_against_speed(scoring: summary.Scoring, result: Result) -> Points:
+    return _against_speed(result, result.map if summary.scoring_of(result) == scoring else None)
+
+
+def _int8_change_against_speed(metric: str, result: Result) -> Points:
+    return _against_speed(result, _int8_change(result) if result.model.short_metric == metric else None)
 
 
 def _int8_change(result: Result) -> float | None:

@@ -10,7 +10,8 @@ from msgspec import Meta, Struct, field
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Scope, Series
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+BOX_MAP = "mAP50-95"  # the only metric of format 1
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -23,11 +24,16 @@ class Model(Struct, frozen=True, kw_only=True):
     width: int
     size_mb: float
     macs: int = 0  # multiply-adds of its convolutions
-    int8_drop: float | None = None  # mAP50-95 points
+    int8_drop: float | None = None  # points of `metric`
     int8_drop_measured: bool = False
     int8_speedup_at_conversion: float | None = None
     source_sha256: str | None = None
     fixed: bool | None = None  # whether every frame is padded to the full height and width
+    metric: str = BOX_MAP  # what `int8_drop` and the result's `map` measure
+
+    @property
+    def short_metric(self) -> str:
+        return self.metric.removesuffix("50-95")
 
 
 class Latency(Struct, frozen=True):
@@ -122,7 +128,7 @@ class Result(Struct, kw_only=True):
     windows: list[Window]
     blocks: Annotated[list[Block], Meta(min_length=1)]
     versus: Comparison | None = None
-    map: float | None = None  # mAP50-95 points on `map_data`
+    map: float | None = None  # points of the model's `metric`, on `map_data`
     map_data: str | None = None
     map_data_digest: str | None = None  # equal for the same images and labels, wherever they lie
     notes: list[str] = field(default_factory=list)
@@ -132,3 +138,8 @@ class Report(Struct, kw_only=True):
     kind: Literal["edge-bench"] = "edge-bench"
     format: int = FORMAT_VERSION
     results: Annotated[list[Result], Meta(min_length=1)]
+
+
+def report_of(results: list[Result]) -> Report:
+    """In the oldest format that holds them. A reader of format 1 would call any figure box mAP."""
+    return Report(format=1 if all(result.model.metric == BOX_MAP for result in results) else 2, results=results)

@@ -85,9 +85,10 @@ class Session:
     def _score(self, dataset: Dataset, plan: Plan, save: Callable[[], None]) -> None:
         for bundle in self.bundles:
             score = evaluate(load(bundle.path, plan.threads, plan.device, plan.stem), dataset).map
+            digest = bundle.manifest.task.metric.digest(dataset)
             for result in self._measured:
                 if result.bundle == str(bundle.path):
-                    result.map, result.map_data, result.map_data_digest = score, str(dataset.path), dataset.digest()
+                    result.map, result.map_data, result.map_data_digest = score, str(dataset.path), digest
             save()
 
 

@@ -11,7 +11,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from edge_sdk.benchmarking.page import render_page
-from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages
+from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages, report_of
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.versioned import read_versioned
 
@@ -47,7 +47,7 @@ def claim_folder(folder: Path, included: Sequence[Path]) -> Iterator[None]:
 
 
 def save(results: list[Result], folder: Path) -> None:
-    text = msgspec.json.format(msgspec.json.encode(Report(results=results))).decode() + "\n"
+    text = msgspec.json.format(msgspec.json.encode(report_of(results))).decode() + "\n"
     for name, content in zip(_NAMES, (text, render_csv(results), render_page(results)), strict=True):
         draft = folder / f".{name}.{os.getpid()}"
         try:

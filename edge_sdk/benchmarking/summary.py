@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePath
+from typing import NamedTuple
 
 from edge_sdk.benchmarking.results import Latency, Ratio, Result
 from edge_sdk.benchmarking.timeline import SUSTAINED_S
@@ -10,6 +11,13 @@ from edge_sdk.benchmarking.timeline import SUSTAINED_S
 Table = tuple[list[str], list[list[str]]]
 _SCOPES = {"module": "module", "board": "whole board", "phone": "whole phone"}
 _NONE = "-"
+
+
+class Scoring(NamedTuple):
+    """Only figures that agree in both may share a row or an axis."""
+
+    metric: str
+    dataset: str
 
 
 def labels(results: Sequence[Result]) -> list[str]:
@@ -20,14 +28,19 @@ def labels(results: Sequence[Result]) -> list[str]:
     return _numbered_if_repeated(names)
 
 
-def datasets(results: Sequence[Result]) -> dict[str, str]:
-    """A name for each dataset that was scored on. Different ones may have had the same path."""
-    paths = {dataset: str(result.map_data) for result in results if (dataset := dataset_of(result))}
-    return dict(zip(paths, _numbered_if_repeated(list(paths.values())), strict=True))
+def datasets(results: Sequence[Result]) -> dict[Scoring, str]:
+    """A name for the dataset of each kind of score. Different ones may have had the same path."""
+    paths = {scoring: str(result.map_data) for result in results if (scoring := scoring_of(result))}
+    names: dict[Scoring, str] = {}
+    for metric in {scoring.metric for scoring in paths}:
+        own = {scoring: path for scoring, path in paths.items() if scoring.metric == metric}
+        names.update(zip(own, _numbered_if_repeated(list(own.values())), strict=True))
+    return {scoring: names[scoring] for scoring in paths}
 
 
-def dataset_of(result: Result) -> str | None:
-    return result.map_data_digest or result.map_data
+def scoring_of(result: Result) -> Scoring | None:
+    dataset = result.map_data_digest or result.map_data
+    return Scoring(result.model.metric, dataset) if dataset else None
 
 
 def overview(results: Sequence[Result]) -> Table:
@@ -56,8 +69,8 @@ def overview(results: Sequence[Result]) -> Table:
             None if r.energy else ", ".join(f"{n} {w:.2f}" for n, w in r.rails_w.items() if w >= 0.005)
         ),
         "Hottest, °C": lambda r: _number(max(r.temperature_c.values, default=None), 0),
-        **{f"mAP50-95 on {name}": partial(_map_on, dataset) for dataset, name in datasets(results).items()},
-        "mAP lost to int8": _int8_drop,
+        **{f"{scoring.metric} on {name}": partial(_map_on, scoring) for scoring, name in datasets(results).items()},
+        **{f"{r.model.short_metric} lost to int8": partial(_int8_drop, r.model.metric) for r in results},
         "Time ratio (95%)": lambda r: _ratio(r.versus.latency) if r.versus else None,
         "Energy ratio (95%)": lambda r: _ratio(r.versus.energy) if r.versus and r.versus.energy else None,
     }
@@ -128,10 +141,10 @@ def _ratio(ratio: Ratio) -> str:
     return f"{ratio.value:.3f} " + ("(no interval)" if ratio.low is None else f"({ratio.low:.3f}-{ratio.high:.3f})")
 
 
-def _map_on(dataset: str, result: Result) -> str | None:
-    return _number(result.map, 1) if dataset_of(result) == dataset else None
+def _map_on(scoring: Scoring, result: Result) -> str | None:
+    return _number(result.map, 1) if scoring_of(result) == scoring else None
 
 
-def _int8_drop(result: Result) -> str | None:
-    drop = result.model.int8_drop
+def _int8_drop(metric: str, result: Result) -> str | None:
+    drop = result.model.int8_drop if result.model.metric == metric else None
     return None if drop is None else f"{drop:.1f}" + ("" if result.model.int8_drop_measured else " (estimate)")

@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--fps", type=float, help="run at this frame rate, as with a camera (default: flat out)")
     add("--cooldown", type=float, metavar="S", help="longest wait to cool between blocks (default: twice a block)")
     add("--images", metavar="PATH", help="an image or a folder to time (default: a generated frame)")
-    add("--data", type=Path, metavar="data.yaml", help="labelled images, to show mAP beside speed")
+    add("--data", type=Path, metavar="PATH", help="labelled images, as for edge-eval, to show accuracy beside speed")
     add("--save", type=Path, metavar="DIR", help="write benchmark.json, benchmark.csv and benchmark.html there")
     add_json_option(parser)
     return run_command(parser, _bench, argv)
@@ -78,10 +78,10 @@ def _show(results: "list[Result]", as_json: bool) -> None:
     import msgspec
 
     from edge_sdk.benchmarking import summary
-    from edge_sdk.benchmarking.results import Report
+    from edge_sdk.benchmarking.results import report_of
 
     if as_json:
-        print_json(msgspec.to_builtins(Report(results=results)))
+        print_json(msgspec.to_builtins(report_of(results)))
         return
     print(*summary.devices(results), sep="\n")
     print_table(*summary.overview(results))

@@ -50,7 +50,7 @@ def test_results_of_the_first_format_open_and_lose_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'{"format": 2, "results": "new"}', "Upgrade"),
+        (b'{"format": 3, "results": "new"}', "Upgrade"),
         (b'{"format": 1, "source": "a manifest"}', "cannot be read"),
         (b'{"format": 1, "results": []}', "cannot be read"),
         (SAMPLE.read_bytes()[:900], "cannot be read"),
@@ -112,3 +112,24 @@ def test_each_dataset_has_a_row_and_a_chart_of_its_own():
     ]
     assert Page(render_page(found)).text.count("Speed against accuracy") == 3
     assert [row["map_data"] for row in csv.DictReader(io.StringIO(storage.render_csv(found)))] == [p for p, _ in scored]
+
+
+def test_each_kind_of_figure_has_a_row_and_a_chart_of_its_own(tmp_path):
+    found = results(*map(recording, "ab"))
+    for points, (result, metric) in enumerate(zip(found, ("mAP50-95", "mask mAP50-95"), strict=True)):
+        result.model = msgspec.structs.replace(result.model, metric=metric, int8_drop=points, int8_drop_measured=True)
+    assert Page(render_page(found)).text.count("Speed against accuracy") == 2
+    for points, result in enumerate(found):
+        result.map, result.map_data, result.map_data_digest = 30 + points, "data.yaml", "1"
+    assert [row for row in summary.overview(found)[1] if "mAP" in row[0]] == [
+        ["mAP50-95 on data.yaml", "30.0", "-"],
+        ["mask mAP50-95 on data.yaml", "-", "31.0"],
+        ["mAP lost to int8", "0.0", "-"],
+        ["mask mAP lost to int8", "-", "1.0"],
+    ]
+    assert Page(render_page(found)).text.count("Speed against accuracy") == 2
+    assert [row["metric"] for row in csv.DictReader(io.StringIO(storage.render_csv(found)))][1] == "mask mAP50-95"
+    for count in (1, 2):  # a reader of format 1 must not take the masks' figure for the boxes'
+        storage.save(found[:count], tmp_path)
+        assert msgspec.json.decode((tmp_path / storage.JSON_NAME).read_text())["format"] == count
+        assert storage.read_results(tmp_path / storage.JSON_NAME)[-1].model == found[count - 1].model
