@@ -19,8 +19,8 @@ class ResilientEngine:
 
     def __init__(self, open_with: Callable[[int], Engine], threads: int, share_of: int | None) -> None:
         self.threads = threads
-        self._share_of = share_of
-        self._copies = PerProcess(lambda: _Copies(open_with))
+        self._open_with, self._share_of = open_with, share_of
+        self._copies = PerProcess(lambda: (threading.Lock(), dict[Engine, float]()))
         with holding_off_forks():
             self.provider = self._current().provider
 
@@ -29,23 +29,15 @@ class ResilientEngine:
             return self._current().run(array)
 
     def _current(self) -> Engine:
-        threads, cores = self.threads, self._share_of
-        return self._copies.get().with_threads(max(1, threads * threads_that_fit(cores) // cores) if cores else threads)
-
-
-class _Copies:
-    """No engine can change its thread count once it is open."""
-
-    def __init__(self, open_with: Callable[[int], Engine]) -> None:
-        self._open_with = open_with
-        self._lock = threading.Lock()
-        self._last_used: dict[Engine, float] = {}
-
-    def with_threads(self, threads: int) -> Engine:
-        with self._lock:
+        """No engine can change its thread count once it is open, so each count has a copy."""
+        cores = self._share_of
+        threads = max(1, self.threads * threads_that_fit(cores) // cores) if cores else self.threads
+        lock, last_used = self._copies.get()
+        with lock:
             now = time.monotonic()
-            engine = next((engine for engine in self._last_used if engine.threads == threads), None)
-            self._last_used = {other: used for other, used in self._last_used.items() if now - used < KEPT_S}
+            engine = next((engine for engine in last_used if engine.threads == threads), None)
+            for unused in [other for other, used in last_used.items() if now - used >= KEPT_S]:
+                del last_used[unused]
             engine = engine or self._open_with(threads)
-            self._last_used[engine] = now
+            last_used[engine] = now
             return engine
