@@ -32,6 +32,7 @@ def convert(
     names: PathLike | Sequence[str] | None = None,
     pixels: str | None = None,
     activation: str | None = None,
+    task: str | None = None,
 ) -> Path:
     """Convert a checkpoint, an ONNX file or an `nn.Module` into a verified bundle, and return the bundle's folder.
 
@@ -42,12 +43,13 @@ def convert(
     _check_choice("precision", precision, get_args(Precision))
     _check_choice("focus", focus, ("fold", "slice"))
     _check_choice("activation", activation, YOLOX_ACTIVATIONS)
+    _check_choice("task", task, ("classify", "raw"))
     if pixels is not None:
         parse_pixels(pixels)
     if precision == "int8" and calib is None:
         raise EdgeError("--precision int8", "int8 needs images to calibrate on", "Give a folder of them with --calib.")
     if not 0 <= max_drop <= 100:
-        raise EdgeError(f"--max-drop {max_drop}", "this is not a number of mAP points", "Give 0 to 100.")
+        raise EdgeError(f"--max-drop {max_drop}", "this is not a number of points", "Give 0 to 100.")
     source_name = Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
     source_name = os.fsencode(source_name).decode(errors="replace")  # the manifest is UTF-8
     folder = Path(f"{Path(source_name).stem}-{target}" if output is None else output)
@@ -73,6 +75,7 @@ def convert(
         names=None if names is None else _given_names(names),
         pixels=pixels,
         activation=activation,
+        task=task,
     )
     run(request)
     return folder

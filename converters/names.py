@@ -34,8 +34,11 @@ def class_names(given: tuple[str, ...] | None, own: tuple[str, ...], count: int)
     return given
 
 
-def with_coco_names(source: Source) -> Source:
-    """An unnamed detector of 80 classes gets COCO's names if it behaves as a model trained on COCO does."""
+def with_assumed_names(source: Source) -> Source:
+    """ImageNet's for a stock classifier. A detector of 80 classes gets COCO's if it behaves as if trained on COCO."""
+    if source.likely_names and not source.names:
+        reason = "Class names are ImageNet's: it has none, and as many classes. --names sets others."
+        return replace(source, names=source.likely_names, assumptions=(*source.assumptions, reason))
     if source.head is None or source.names:
         return source
     logits = _class_logits(source)

@@ -13,7 +13,7 @@ from edge_sdk.converters.branches import write_staged
 from edge_sdk.converters.destination import bundle_to_replace, publish, seal, surviving_names
 from edge_sdk.converters.identity import source_digest
 from edge_sdk.converters.loaders import load_source
-from edge_sdk.converters.names import class_names, with_coco_names
+from edge_sdk.converters.names import class_names, with_assumed_names
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.converters.quantization.images import ImageSample, sample_images
@@ -38,11 +38,13 @@ def run(request: Request) -> None:
     engine_class(target.engine)  # a missing extra is named before any work
     sample = sample_images(request.calib) if request.calib else None
     say(f"Loading {request.source_name}")
-    source = load_source(request.model, request.code, request.nms_free, request.pixels, request.activation)
+    source = load_source(
+        request.model, request.code, request.nms_free, request.pixels, request.activation, request.task
+    )
     digest = source_digest(request.model)
     bundle_to_replace(request.output, digest, request.output_was_chosen)
     if request.names is None:
-        source = with_coco_names(source)
+        source = with_assumed_names(source)
     say("Exporting and optimising the graph")
     folded, notes = prepare(source, request.source_name, request.target, request.imgsz, request.names)
     run_source = source_runner(source, folded.graph)

@@ -33,3 +33,4 @@ class Request:
     names: tuple[str, ...] | None
     pixels: str | None
     activation: str | None
+    task: str | None

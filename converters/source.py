@@ -21,6 +21,7 @@ class Choices:
     nms_free: bool = False
     pixels: PixelFormat | None = None
     activation: str | None = None
+    task: str | None = None
 
     def refuse_activation(self, place: object) -> None:
         if self.activation:
@@ -39,6 +40,7 @@ class Source:
     resizable: bool = True  # False: `export` and `run` work at `input`'s size alone
     assumptions: tuple[str, ...] = ()  # a sentence for each point that the file left open, with the evidence
     rounds: bool = False  # it has fake quantizers, so the least change to a sum can move its outputs by whole steps
+    likely_names: tuple[str, ...] = ()  # ImageNet's, for a model that has as many classes
 
     @property
     def head(self) -> Head | None:

@@ -17,8 +17,9 @@ def load_source(
     nms_free: bool = False,
     pixels: str | None = None,
     activation: str | None = None,
+    task: str | None = None,
 ) -> Source:
-    choices = Choices(nms_free, parse_pixels(pixels) if pixels else None, activation)
+    choices = Choices(nms_free, parse_pixels(pixels) if pixels else None, activation, task)
     is_file = isinstance(model, str | os.PathLike)
     place = model if is_file else type(model).__name__
     if not is_file or Path(model).suffix.lower() == ".onnx":

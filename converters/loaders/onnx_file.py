@@ -17,6 +17,7 @@ from edge_sdk.converters.graph.reference import Reference, open_session
 from edge_sdk.converters.loaders.families import FAMILIES
 from edge_sdk.converters.loaders.families.base import Reading
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
+from edge_sdk.converters.loaders.families.preprocessing import UNKNOWN_CLASSIFIER, not_a_classifier
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, settle_pixels
 from edge_sdk.converters.source import Choices, Source, require_numbers, require_size_within_limit
 from edge_sdk.core.errors import EdgeError, first_line
@@ -37,7 +38,8 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     input_name, sizes = _image_input(session, file)
     _require_float32(model, file)
     exported = _exported_size(metadata)
-    channels, height, width = sizes[1] or 3, sizes[2] or exported[0], sizes[3] or exported[1]
+    usual = exported or (_DEFAULT_SIDE, _DEFAULT_SIDE)
+    channels, height, width = sizes[1] or 3, sizes[2] or usual[0], sizes[3] or usual[1]
     require_size_within_limit(height, width, "Export it at a smaller size.")
 
     def run_whole(batch: np.ndarray) -> dict[str, np.ndarray]:
@@ -51,7 +53,9 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     outputs = run_whole(example)
     require_numbers(outputs, lambda: file)
     graph = read(height, width)
-    reading = _recognise(GraphEnds(graph, example, outputs), metadata.get("task"), file)
+    reading = _recognise(GraphEnds(graph, example, outputs, metadata), choices.task, file)
+    if sizes[2:] == [None, None] and not exported:
+        height, width = reading.input.height, reading.input.width
     spec = msgspec.structs.replace(reading.input, height=height, width=width, channels=channels)
     pixels, assumptions = choices.pixels, reading.assumptions
     if pixels is None:
@@ -66,17 +70,24 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     return Source(spec, pixels, reading.task, names, export, run, None in sizes[2:], assumptions)
 
 
-def _recognise(ends: GraphEnds, stated_task: str | None, file: Path) -> Reading:
+def _recognise(ends: GraphEnds, task: str | None, file: Path) -> Reading:
+    raw = Reading(Input(_DEFAULT_SIDE, _DEFAULT_SIDE, fixed=True, stride=1))
+    if task == "raw":
+        return raw
+    if not ends.logits and "classify" in (task, ends.metadata.get("task")):
+        raise not_a_classifier(file)
     maps = [name for name, output in ends.outputs.items() if output.ndim == 4]
     attempts = [ends, *(replace(ends, prototypes=name) for name in maps if len(maps) == 1)]
     reading = next((reading for each in attempts for family in FAMILIES for reading in family.in_graph(each)), None)
-    if reading is None and ("Sigmoid" in ends.decoding_ops or stated_task in ("segment", "pose", "obb")):
+    if reading is None and task == "classify":
+        return UNKNOWN_CLASSIFIER.reading(logits=ends.logits)
+    if reading is None and ("Sigmoid" in ends.decoding_ops or ends.metadata.get("task") in ("segment", "pose", "obb")):
         raise EdgeError(
             file,
             "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style head",
-            "Give the PyTorch checkpoint, or export it again without NMS.",
+            "Give the PyTorch checkpoint, or export it again without NMS. --task raw gives its tensors.",
         )
-    return reading or Reading(Input(_DEFAULT_SIDE, _DEFAULT_SIDE, fixed=True, stride=1))
+    return reading or raw
 
 
 def _cut(graph: Graph, reading: Reading) -> Graph:
@@ -126,10 +137,10 @@ def _require_float32(model: onnx.ModelProto, file: Path) -> None:
             raise EdgeError(file, "the model computes in float16", "Give the float32 export.")
 
 
-def _exported_size(metadata: dict[str, str]) -> tuple[int, int]:
+def _exported_size(metadata: dict[str, str]) -> tuple[int, int] | None:
     """Ultralytics notes the size of an export even where it leaves height and width free."""
     size = re.fullmatch(r"\[([1-9]\d{0,8}), ([1-9]\d{0,8})\]", metadata.get("imgsz", ""))
-    return (int(size[1]), int(size[2])) if size else (_DEFAULT_SIDE, _DEFAULT_SIDE)
+    return (int(size[1]), int(size[2])) if size else None
 
 
 def _names(metadata: dict[str, str], file: Path) -> tuple[str, ...]:

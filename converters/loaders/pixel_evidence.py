@@ -36,6 +36,7 @@ class Expectation:
     pixel_format: PixelFormat
     reason: str
     is_declared: bool = False  # by the model itself, so that another is never chosen in its place
+    is_habit: bool = False  # of most who train such models, while the rest use plain 0-1 pixels
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,12 @@ def settle_pixels(layer: FirstLayer | None, expected: Expectation, place: object
     if layer and (inputs := training_inputs(layer)):
         record = f"its first BatchNorm was trained on values of {inputs.means.mean():.2f} +/- {inputs.deviation:.2f}"
         # Many fine-tune a model on plain 0-1 pixels, whatever it declares.
-        is_rivalled = expected.is_declared and str(usual) != "rgb01" and inputs.are_ordinary(PIXEL_FORMATS["rgb01"])
-        if is_rivalled and inputs.are_possible(usual):
-            raise _ask(place, f"it declares {usual}, but {record}", [PIXEL_FORMATS["rgb01"], usual])
+        plain = PIXEL_FORMATS["rgb01"]
+        is_rivalled = str(usual) != str(plain) and inputs.are_ordinary(plain)
+        if is_rivalled and expected.is_declared and inputs.are_possible(usual):
+            raise _ask(place, f"it declares {usual}, but {record}", [plain, usual])
+        if is_rivalled and expected.is_habit:
+            return plain, f"Pixels are {plain}, not {usual}: {record}. --pixels sets another."
         if inputs.are_possible(usual):
             return usual, f"Pixels are {usual}, {expected.reason}; {record}, which fits."
         fitting = [candidate for candidate in _CANDIDATES if inputs.are_ordinary(candidate)]

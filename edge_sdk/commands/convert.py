@@ -9,14 +9,21 @@ from edge_sdk.converters.targets import TARGETS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="edge-convert", description="Turn a detector into a verified bundle.")
+    parser = argparse.ArgumentParser(prog="edge-convert", description="Turn a vision model into a verified bundle.")
     add = parser.add_argument
-    add("model", help="a YOLOv5, YOLOX or Ultralytics checkpoint, or an ONNX file")
+    add("model", help="a YOLOv5, YOLOX, Ultralytics, torchvision or timm checkpoint, or an ONNX file")
     add("--target", required=True, choices=TARGETS)
     add("--calib", metavar="DIR|data.yaml", help="typical images, which give int8; with labels the loss is measured")
     add("--precision", choices=("fp32", "fp16", "int8"), help="default: int8 with --calib, else fp16")
-    add("--max-drop", type=float, default=1.0, metavar="POINTS", help="mAP50-95 that int8 may lose (default: 1.0)")
+    add(
+        "--max-drop",
+        type=float,
+        default=1.0,
+        metavar="POINTS",
+        help="accuracy that int8 may lose (default: 1.0)",
+    )
     add("--imgsz", metavar="640|HxW", help="the long side, or a fixed height and width (default: as trained)")
+    add("--task", choices=("classify", "raw"), help="read the output as classes, or as tensors (default: by family)")
     add("--nms-free", action="store_true", help="use the one-to-one head of YOLO26 or YOLOv10")
     add("--focus", choices=("fold", "slice"), help="fold Focus into its convolution, or keep it (default: the faster)")
     add("--code", metavar="FILE|DIR", help="Python code that defines the checkpoint's custom classes")

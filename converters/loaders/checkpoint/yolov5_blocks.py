@@ -109,6 +109,10 @@ class Model(Block):
         return results[-1]
 
 
+class CenterCrop:
+    """A stored transform. It is never run: its `h` and `w` say what the classifier takes."""
+
+
 _BLOCKS: dict[str, type[nn.Module]] = {
     **{block.__name__: block for block in (*Block.__subclasses__(), Focus)},
     "DWConv": Conv,
@@ -120,8 +124,10 @@ _BLOCKS: dict[str, type[nn.Module]] = {
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"Hardswish": nn.Hardswish, "SiLU": nn.SiLU, "Mish": nn.Mish}
 
 
-def find_block(path: str) -> type[nn.Module] | None:
+def find_block(path: str) -> type | None:
     module, _, name = path.removeprefix("yolov5.").rpartition(".")
     if module in ("models.common", "models.experimental", "models.yolo"):
         return _BLOCKS.get(name)
+    if module in ("utils.augmentations", "ultralytics.yolo.data.augment", "ultralytics.data.augment"):
+        return CenterCrop if name == "CenterCrop" else None
     return _ACTIVATIONS.get(name) if module == "utils.activations" else None

@@ -6,7 +6,7 @@ ONNX files need no PyTorch, so these files do not import it.
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
-from edge_sdk.converters.loaders.families import ultralytics, yolov5, yolox
+from edge_sdk.converters.loaders.families import timm, torchvision, ultralytics, yolov5, yolox
 from edge_sdk.converters.loaders.families.base import GIVE_A_STOCK_MODEL, Reading
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.core.errors import EdgeError
@@ -20,7 +20,7 @@ class Family(Protocol):
         """The readings of an ONNX file that its own output confirms."""
 
 
-FAMILIES: tuple[Family, ...] = (ultralytics, yolov5, yolox)
+FAMILIES: tuple[Family, ...] = (ultralytics, yolov5, yolox, torchvision, timm)
 
 _OTHER_TASKS = {
     "SemanticSegment": "a semantic segmentation",

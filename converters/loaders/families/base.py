@@ -35,6 +35,9 @@ class Reading:
     pixels: Expectation = field(default=Expectation(PIXEL_FORMATS["rgb01"], "the usual format"))
     family: str = ""
     assumptions: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    likely_names: tuple[str, ...] = ()  # if neither the model nor the user has any
+    is_tentative: bool = False  # a classifier's architecture, which may have been made to give something else
 
     def pick(self, values: Tensors) -> Tensors:
         """The outputs, from the tensors of an ONNX file."""
@@ -59,6 +62,17 @@ def make_level(
     sizes = tuple((round(width, 3), round(height, 3)) for width, height in anchors)
     scores = f"classes{stride}", f"objectness{stride}" if objectness else None
     return Level(stride, f"box{stride}", *scores, sizes, extra and f"{extra}{stride}")
+
+
+def ends_in(network: Any, class_name: str) -> bool:
+    """Whether a YOLO model's last layer is of a class with this name."""
+    layers = network._modules.get("model")
+    last = layers[-1] if type(layers).__name__ == "Sequential" and layers else None
+    return any(kind.__name__ == class_name for kind in type(last).__mro__)
+
+
+def is_from(module: object, package: str) -> bool:
+    return any(kind.__module__.startswith(f"{package}.") for kind in type(module).__mro__)
 
 
 def has_parts(module: object, *names: str) -> bool:

@@ -14,12 +14,15 @@ from edge_sdk.converters.loaders.families.base import Reading
 from edge_sdk.converters.loaders.families.decoding import decodes_alike
 from edge_sdk.core.tensors import Tensors
 
+_YOLO_FEATURES = 1280
+
 
 @dataclass(frozen=True)
 class GraphEnds:
     graph: Graph
     example: np.ndarray
     outputs: Tensors  # the file's own, for `example`
+    metadata: dict[str, str]
     prototypes: str | None = None  # the output that is taken for them
 
     @cached_property
@@ -56,6 +59,38 @@ class GraphEnds:
             if reached.intersection(node.inputs):
                 reached.add(node.name)
         return {node.op for node in self.graph.nodes if node.name in reached}
+
+    @cached_property
+    def logits(self) -> str | None:
+        """If the only output could be a classifier's: that tensor, or the one that its softmax reads."""
+        (output, *others), ending = self.outputs.values(), self._ending
+        if others or ending is None or ending.op == "Sigmoid" or not 1 < output.size == max(output.shape, default=0):
+            return None
+        is_probability = np.isclose(output.sum(), 1, atol=1e-3) and output.min() >= 0
+        if ending.op == "Softmax" or ending.op == "LogSoftmax":
+            is_whole = is_probability if ending.op == "Softmax" else np.isclose(np.exp(output).sum(), 1, atol=1e-3)
+            return ending.inputs[0] if is_whole else None
+        return None if is_probability else next(iter(self.outputs))
+
+    @property
+    def has_softmax(self) -> bool:
+        return self.logits not in self.outputs
+
+    @property
+    def has_yolo_classifier(self) -> bool:
+        """It pools 1280 channels after a SiLU. So does EfficientNet, but that pools in each of its blocks too."""
+        pools = [node for node in self.graph.nodes if node.op in ("GlobalAveragePool", "ReduceMean")]
+        product = self.graph.producer(pools[0].inputs[0], "Mul") if len(pools) == 1 else None
+        is_silu = product and any(self.graph.producer(name, "Sigmoid") for name in product.inputs)
+        return bool(is_silu and self.width(pools[0]) == _YOLO_FEATURES)
+
+    @property
+    def _ending(self) -> Node | None:
+        """The last op that changes the first output's values."""
+        node = self.graph.producer(next(iter(self.outputs)))
+        while node and node.op in ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"):
+            node = self.graph.producer(node.inputs[0])
+        return node
 
     @property
     def _last(self) -> list[str]:

@@ -4,8 +4,18 @@ from collections.abc import Iterator
 from itertools import permutations, product
 from typing import Any, Literal, NamedTuple
 
-from edge_sdk.converters.loaders.families.base import PROTOTYPES, Reading, Tap, detector, has_parts, make_level
+from edge_sdk.converters.loaders.families.base import (
+    PROTOTYPES,
+    Reading,
+    Tap,
+    detector,
+    ends_in,
+    has_parts,
+    is_from,
+    make_level,
+)
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
+from edge_sdk.converters.loaders.families.preprocessing import Preprocessing, usual_pixels
 from edge_sdk.tasks import oriented, pose
 from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
@@ -21,12 +31,15 @@ class _Kind(NamedTuple):
     keypoint_values: Literal[2, 3] | None = None
 
 
+_CLASSIFIER = Preprocessing("Ultralytics does", usual_pixels("rgb01"))
 _MASKS = _Kind(Segment, "coefficients")
 _ANGLES = [_Kind(oriented.Oriented, "angles", coding) for coding in oriented.CODINGS]
 _KEYPOINTS = [_Kind(pose.Pose, "keypoints", coding, values) for coding in pose.CODINGS for values in (3, 2)]
 
 
 def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterator[Reading]:
+    if head is network and ends_in(network, "Classify") and is_from(network, "ultralytics"):
+        yield _CLASSIFIER.reading(network)
     if not has_parts(head, "reg_max", "stride", "cv2", "cv3"):
         return
     # Fusing an end-to-end model, as its trainer may, leaves only the one-to-one head.
@@ -55,6 +68,12 @@ def _kinds_of(head: Any) -> list[_Kind]:
 
 
 def in_graph(ends: GraphEnds) -> Iterator[Reading]:
+    if ends.logits and (ends.metadata.get("task") == "classify" or (ends.has_yolo_classifier and ends.has_softmax)):
+        yield _CLASSIFIER.reading(logits=ends.logits)
+    yield from filter(ends.confirm, _candidates(ends))
+
+
+def _candidates(ends: GraphEnds) -> Iterator[Reading]:
     """Widths can coincide, so each branch is tried in each role."""
     count, kinds = (3, [_MASKS]) if ends.prototypes else (3, _ANGLES + _KEYPOINTS)
     if ends.has_branches(2) and not ends.prototypes:
@@ -65,7 +84,7 @@ def in_graph(ends: GraphEnds) -> Iterator[Reading]:
     may_be_free = "TopK" in ends.decoding_ops and "NonMaxSuppression" not in ends.decoding_ops
     for nms, order, kind in product((not may_be_free, True)[: 1 + may_be_free], permutations(range(count)), kinds):
         branches = {stride: [nodes[index].name for index in order] for stride, nodes in ends.scales.items()}
-        yield from filter(ends.confirm, [_reading(branches, nms, kind, ends.prototypes)])
+        yield _reading(branches, nms, kind, ends.prototypes)
 
 
 def _reading(branches: dict[int, Any], nms: bool, kind: _Kind, prototypes: Any) -> Reading:

@@ -1,7 +1,7 @@
 """An `nn.Module` that we may change, as a source."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,12 @@ from edge_sdk.converters.loaders.checkpoint.parts import CHANGED_CLASS, check_pa
 from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown, refusing_unknowns
 from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
 from edge_sdk.converters.loaders.families.base import Reading, Tap
+from edge_sdk.converters.loaders.families.preprocessing import LOGITS, not_a_classifier
 from edge_sdk.converters.loaders.modules import tracing
 from edge_sdk.converters.loaders.modules.batch_norms import first_layer
 from edge_sdk.converters.loaders.modules.head_check import compare_head
 from edge_sdk.converters.loaders.modules.hints import trained_size
+from edge_sdk.converters.loaders.modules.logits import find_logits
 from edge_sdk.converters.loaders.modules.readings import read_module
 from edge_sdk.converters.loaders.modules.training_aids import settle_training_aids
 from edge_sdk.converters.loaders.pixel_evidence import settle_pixels
@@ -27,6 +29,8 @@ from edge_sdk.core.errors import EdgeError, first_line
 from edge_sdk.core.letterbox import Input
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.datasets.names import names_in_order
+from edge_sdk.tasks.classify import Classify
+from edge_sdk.tasks.raw import Raw
 
 
 @dataclass(frozen=True)
@@ -79,12 +83,27 @@ class _Tapped(nn.Module):
                 hook.remove()
 
 
+class _UpToLogits(nn.Module):
+    def __init__(self, network: nn.Module, place: object) -> None:
+        super().__init__()
+        self.edge_sdk_root = network
+        self._place = place
+
+    def forward(self, x: Tensor) -> tuple[Tensor]:
+        logits = find_logits(self.edge_sdk_root, x)
+        if logits is None:
+            raise not_a_classifier(self._place)
+        return (logits.tensor,)
+
+
 class _Model:
     """A network with one reading of its head."""
 
     def __init__(self, network: nn.Module, reading: Reading, origin: Origin) -> None:
         self.network, self.reading, self._origin = network, reading, origin
-        self._tapped = _Tapped(network, reading.taps)
+        classifies = isinstance(reading.task, Classify)
+        self._tapped = _UpToLogits(network, origin.place) if classifies else _Tapped(network, reading.taps)
+        self._names = [LOGITS] if classifies else list(reading.taps)
         self._tapped.training = False
 
     def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
@@ -94,7 +113,7 @@ class _Model:
         if not tensors:
             advice = "Return a tensor, or a list or dict of them."
             raise EdgeError(self._origin.place, "the model returns no tensor", advice)
-        names = list(taps) or [f"output{index}" for index in range(len(tensors))]
+        names = self._names or [f"output{index}" for index in range(len(tensors))]
         return {name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)}
 
     def _guarding(self, forward: Any, batch: np.ndarray) -> Any:
@@ -147,16 +166,15 @@ def from_module(network: nn.Module, origin: Origin, choices: Choices) -> Source:
                 first_layer(network, spec, head is not None), model.reading.pixels, origin.place
             )
             assumptions.insert(0, reason)
-        own_names = getattr(network, "names", None) if head else None
+        own_names = None if isinstance(model.reading.task, Raw) else getattr(network, "names", None)
         stored = next((names for names in (own_names, origin.names) if not is_unknown(names) and names), ())
-        names = names_in_order(stored, origin.place)
+        names = names_in_order(stored, origin.place) or model.reading.names
     if roundings:
         observing = " although their observers were on" * any(rounding.was_observing for rounding in roundings)
         noise = "so it is verified only to within its own rounding noise"
         assumptions.append(f"Its fake quantizers keep their saved scales{observing}. They round, {noise}.")
-    return Source(
-        spec, pixels, model.reading.task, names, model.export, model.run, True, tuple(assumptions), bool(roundings)
-    )
+    source = Source(spec, pixels, model.reading.task, names, model.export, model.run, assumptions=tuple(assumptions))
+    return replace(source, rounds=bool(roundings), likely_names=model.reading.likely_names)
 
 
 def _at_size(spec: Input, size: int | None) -> Input:
@@ -180,7 +198,7 @@ def _odd_head(place: object) -> EdgeError:
     return EdgeError(
         place,
         "its head does not decode its outputs as the stock head of its family does",
-        "Wrap it in a plain nn.Module, export that to ONNX and convert the file to get raw tensors.",
+        "Convert it with --task raw to get its tensors.",
     )
 
 

@@ -12,7 +12,7 @@ from edge_sdk import EdgeError
 from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.checkpoint.yolox_network import YoloX
 from edge_sdk.converters.loaders.modules.batch_norms import set_activation
-from edge_sdk.converters.names import with_coco_names
+from edge_sdk.converters.names import with_assumed_names
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS, normalised, parse_pixels
 from edge_sdk.converters.request import YOLOX_ACTIVATIONS
 from edge_sdk.demo.scenes import make_scene
@@ -114,16 +114,16 @@ def test_a_yolox_gets_the_activation_that_it_was_trained_with(activation, tmp_pa
 
 
 def test_eighty_classes_are_not_enough_for_cocos_names():
-    source = with_coco_names(load_source(randomised(YoloX(80, 8, 1))))
+    source = with_assumed_names(load_source(randomised(YoloX(80, 8, 1))))
     assert source.names == () and "numbered" in source.assumptions[-1]
 
 
 def test_only_a_model_that_responds_in_cocos_order_gets_its_names(shared):
     source = load_source(shared / "models" / "yolox_nano.onnx")
-    assert with_coco_names(source).names[:2] == ("person", "bicycle")
+    assert with_assumed_names(source).names[:2] == ("person", "bicycle")
     order = [0, *np.random.default_rng(0).permutation(79) + 1]
     shuffled = replace(source, run=lambda batch: {"classes8": source.run(batch)["classes8"][:, order]})
-    assert with_coco_names(shuffled).names == ()
+    assert with_assumed_names(shuffled).names == ()
 
 
 def test_any_normalisation_can_be_written_and_read_back():

@@ -191,7 +191,7 @@ def test_any_other_network_returns_its_raw_tensors(target, tmp_path):
     model = timm.create_model("resnet18", zero_init_last=False).train()
     given = export_onnx(model, tmp_path / "resnet.onnx", (64, 64)) if target == "tflite" else model
     model.train()
-    bundle = edge_sdk.convert(given, target, output=tmp_path / "out", precision="fp32", imgsz=64)
+    bundle = edge_sdk.convert(given, target, output=tmp_path / "out", precision="fp32", imgsz=64, task="raw")
     assert model.training
     pixels = random_pixels((64, 64))
     (logits,) = edge_sdk.load(bundle)(pixels)

@@ -1,0 +1,47 @@
+"""torchvision's classifiers."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from edge_sdk.converters.loaders.families.base import Reading
+from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
+from edge_sdk.converters.loaders.families.preprocessing import IMAGENET_HABIT, Preprocessing, filter_for
+
+_IMAGENET_CLASSES = 1000
+
+
+def in_module(network: Any, model: Any, nms_free: bool, place: object) -> Iterator[Reading]:
+    home = type(model).__module__
+    if home.rpartition(".")[0] != "torchvision.models":  # its subpackages are for other tasks
+        return
+    published = [next(iter(kind)) for name, kind in vars(sys.modules[home]).items() if name.endswith("_Weights")]
+    if not published or type(model).__name__ not in vars(sys.modules[home]).get("__all__", ()):  # else it is a block
+        return
+    # One class serves several sizes. Only the number of weights, with ImageNet's last layer, tells which this is.
+    last = _last_weights(model)
+    size = sum(tensor.numel() for tensor in model.parameters()) + (_IMAGENET_CLASSES - len(last)) * last[0].numel()
+    preset = min(published, key=lambda weights: abs(weights.meta["num_params"] - size)).transforms()
+    side, share = vars(model).get("image_size", preset.crop_size[0]), preset.crop_size[0] / preset.resize_size[0]
+    origin, kind = "torchvision's preset for this architecture does", filter_for(preset.interpolation)
+    reading = Preprocessing(origin, IMAGENET_HABIT, (side, side), share, kind).reading(network)
+    yield replace(reading, likely_names=imagenet_names(network), is_tentative=True)
+
+
+def in_graph(ends: GraphEnds) -> Iterator[Reading]:
+    """Nothing in an export says that it is one."""
+    yield from ()
+
+
+def imagenet_names(network: Any) -> tuple[str, ...]:
+    """For a model with as many classes."""
+    if len(_last_weights(network)) != _IMAGENET_CLASSES:
+        return ()
+    from torchvision.models import ResNet18_Weights
+
+    return tuple(ResNet18_Weights.DEFAULT.meta["categories"])
+
+
+def _last_weights(model: Any) -> Any:
+    return [[], *(tensor for tensor in model.parameters() if tensor.ndim > 1)][-1]
