@@ -131,6 +131,25 @@ def test_a_mangled_manifest_of_format_1_is_refused_or_runs(target, tmp_path):
     assert len(expected) and min(outcomes["refused"], outcomes["ran"]) > 5
 
 
+def _rename_boxes(manifest):
+    manifest["stem"] = None
+    manifest["head"]["levels"][0]["box"] = manifest["network"]["outputs"][0]["name"] = "renamed"
+
+
+def _add_a_class(manifest):
+    manifest["stem"], manifest["network"]["outputs"][2]["shape"][1] = None, 3
+    manifest["names"].append("third")
+
+
+@pytest.mark.parametrize("edit", [lambda manifest: manifest["input"].update(channels=1), _rename_boxes, _add_a_class])
+@pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
+def test_an_edit_of_format_1_that_keeps_the_rules_is_caught_against_the_model(target, edit, tmp_path):
+    bundle = shutil.copytree(STORED[0].with_name(f"format1-{target}"), tmp_path / "bundle")
+    edit_manifest(bundle, edit)
+    with pytest.raises(EdgeError, match=r"manifest\.json: the model does not run as described"):
+        edge_sdk.load(bundle, threads=1)(_PIXELS)
+
+
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_bundles_of_every_released_format_detect_what_their_release_did(stored):
     best, every = (json.loads((stored / name).read_text()) for name in ("expected.json", "detections.json"))

@@ -10,6 +10,7 @@ from edge_sdk.core.letterbox import letterbox
 from edge_sdk.inference.detector import Detector, FrontEnd
 from edge_sdk.inference.lanes import Lanes
 from edge_sdk.inference.sparse import SparseEngine
+from edge_sdk.inference.unhashed import UnhashedEngine
 from edge_sdk.runtimes import Engine, Model, open_engine, usable_cores
 from edge_sdk.runtimes.resilient import ResilientEngine
 
@@ -42,8 +43,10 @@ def load(
     share_of = cores if threads is None and device == "cpu" else None
 
     def open_network(network: Network, count: int | None) -> Engine:
-        open_copy = partial(open_engine, manifest.engine, Model(folder, network, contents, manifest), device=device)
-        return ResilientEngine(open_copy, cores if count is None else count, share_of)
+        model = Model(folder, network, contents, manifest)
+        open_copy = partial(open_engine, manifest.engine, model, device=device)
+        engine = ResilientEngine(open_copy, cores if count is None else count, share_of)
+        return UnhashedEngine(engine, model) if manifest.format == 1 else engine
 
     open_with = partial(SparseEngine, open_network, whole=whole, staged=staged)
     engine = open_with(threads)
