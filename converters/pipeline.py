@@ -103,7 +103,7 @@ def prepare(
     target = get_target(target_name)
     sized = export_sized(source, requested_input(source.input, imgsz), target)
     graph, task = target.prepare(sized.graph), source.task
-    shapes = {name: graph.shape(tensor) for name, tensor in graph.outputs.items()}
+    shapes = graph.output_shapes
     count = task.class_count(shapes) or (next(iter(shapes.values()))[-1] if names else 0)
     labels = class_names(names, source.names, count)
     return Workbench(source_name, target_name, target, graph, sized.input, task, labels), sized.notes

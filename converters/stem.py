@@ -55,7 +55,7 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
     conv, *others = graph.consumers(graph.input)
     if others or not conv.get("focus") or len({*conv["pads"]}) != 1 or conv["strides"] != (2, 2):
         return None
-    if len({*conv["weight"].shape[2:]}) != 1 or folded.input.placement == "crop":  # the kernels only letterbox
+    if len({*conv["weight"].shape[2:]}) != 1 or not folded.input.is_padded:  # the kernels only letterbox
         return None
     if can_overflow(conv["weight"], conv["bias"]):
         say(f"FP16 could overflow in {conv.place}, so the bundle gets no GPU stem. Run it without the stem option.")

@@ -63,6 +63,10 @@ class Graph:
             self._shapes.update(infer_shapes(self.nodes, self.input, self.input_shape))
         return self._shapes[name]
 
+    @property
+    def output_shapes(self) -> dict[str, Shape]:
+        return {public: self.shape(name) for public, name in self.outputs.items()}
+
     def macs(self, node: Node) -> int:
         """A convolution's multiply-accumulate count; 0 for other ops."""
         if node.op not in ("Conv", "ConvTranspose"):

@@ -2,14 +2,17 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from edge_sdk.bundle.manifest import Accuracy
 from edge_sdk.converters.quantization.loss import LossEstimate, MeasuredLoss
 from edge_sdk.converters.quantization.material import Material
+from edge_sdk.converters.workbench import Workbench
+from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.tensors import Outputs, Run
+from edge_sdk.datasets.names import match_classes
 from edge_sdk.tasks import Task
 
 # The true loss can be well above an estimate, so that gets only a share of the budget: less, the thinner the evidence.
@@ -27,9 +30,10 @@ _UNDERESTIMATE = 1.25  # by which the loss on other pictures can exceed that on 
 
 
 class Judge:
-    def __init__(self, material: Material, reference: Run, task: Task, names: Sequence[str]) -> None:
+    def __init__(self, material: Material, reference: Run, bench: Workbench) -> None:
+        task = bench.task
         self._evidence = evidence = material.evidence
-        self._has_score = bool(names)  # raw tensors have no test on which chance could show
+        self._has_score = bool(bench.names)  # raw tensors have no test on which chance could show
         least_tightness = _TIGHTNESS_IN_FULL_DOUBT**evidence.doubt
         self._own = own = LossEstimate(material.held_out, reference, task, least_tightness)
         self._generated = None
@@ -40,8 +44,15 @@ class Judge:
             # Errors where the model detects nothing cost no mAP.
             self._panels = [(own, 1.0)] * own.has_results + [(self._generated, evidence.need_for_generated)]
         self._share = _SHARE_WITHOUT_DOUBT + (_SHARE_IN_FULL_DOUBT - _SHARE_WITHOUT_DOUBT) * evidence.doubt
-        labelled = material.sample.labelled
-        self._labels = MeasuredLoss(labelled, names, material.spec, reference, task) if labelled and task.head else None
+        self._labels, self._unfit_labels = None, None
+        if (labelled := material.sample.labelled) and task.head:
+            match_classes(bench.names, labelled)  # another model's dataset is a mistake, and is refused
+            try:
+                task.match_labels(labelled, bench.names, bench.graph.output_shapes)
+            except EdgeError as error:
+                self._unfit_labels = error.cause
+            else:
+                self._labels = MeasuredLoss(labelled, bench, reference)
         self._measured = self._labels if self._labels and self._labels.float_map >= _LOWEST_TELLING_MAP else None
 
     @property
@@ -92,6 +103,8 @@ class Judge:
                 f"The calibration pictures {listed}, so generated ones were added and the ranges widened. "
                 "Varied pictures of the model's objects let more layers go to int8."
             )
+        if self._unfit_labels:
+            notes.append(f"The loss is estimated, since the dataset cannot measure it: {self._unfit_labels}.")
         if self._labels and not self._measured:
             notes.append(
                 f"In float the model scores {self._labels.float_map:.1f} mAP on the labels, too little to show a loss. "

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edge_sdk.core.letterbox import Input, letterbox
+from edge_sdk.converters.workbench import Workbench
+from edge_sdk.core.letterbox import letterbox
 from edge_sdk.core.tensors import Outputs, Run
 from edge_sdk.datasets import Dataset, Sample
-from edge_sdk.datasets.names import match_classes
 from edge_sdk.media.images import read_image
 from edge_sdk.tasks import Limits, Task
 from edge_sdk.tasks.scoring.objects import EVALUATION_CONF
@@ -64,9 +64,10 @@ class LossEstimate:
 
 
 class MeasuredLoss:
-    def __init__(self, dataset: Dataset, names: Sequence[str], spec: Input, reference: Run, task: Task) -> None:
-        self._dataset, self._spec, self._task = dataset, spec, task
-        self._class_map = match_classes(names, dataset)
+    def __init__(self, dataset: Dataset, bench: Workbench, reference: Run) -> None:
+        """Raises an EdgeError if the labels cannot score this model."""
+        self._dataset, self._spec, self._task = dataset, bench.input, bench.task
+        self._class_map = bench.task.match_labels(dataset, bench.names, bench.graph.output_shapes)
         self.images = len(dataset.samples)
         self.labels = sum(len(sample.class_id) for sample in dataset.samples)
         self.float_map = self._map(reference)

@@ -49,7 +49,7 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     quantizer = Quantizer(
         graph, with_headroom(graph, statistics, doubt), bench.target.scheme, half, task.head, float_outputs
     )
-    judge = Judge(material, reference, task, bench.names)
+    judge = Judge(material, reference, bench)
 
     def cost(layers: Sequence[Node]) -> float:
         return judge.cost(bench.engine(quantizer.plan(layers)).run)

@@ -20,10 +20,16 @@ class Input(Struct, frozen=True):
     fixed: bool  # pad to exactly height x width, not to the next multiple of `stride`
     stride: Side
     channels: Literal[1, 3] = 3
-    placement: Literal["center", "corner", "crop"] = "center"
+    placement: Literal["center", "corner", "crop", "stretch"] = "center"
     pad_value: Annotated[int, Meta(ge=0, le=255)] = 114
-    crop_share: Annotated[float, Meta(ge=0.1, le=1)] = 1.0  # of the frame's short side, that a crop keeps
+    crop_share: Annotated[float, Meta(ge=0.1, le=1)] = (
+        1.0  # that a crop keeps of the frame's short side, or a stretch of each
+    )
     filter: Literal["linear", "smooth_linear", "smooth_cubic"] = "linear"  # of a crop; a smooth one is antialiased
+
+    @property
+    def is_padded(self) -> bool:
+        return self.placement in ("center", "corner")
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ def fit(height: int, width: int, spec: Input) -> Geometry:
 
 def letterbox(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
     """Fit a BGR frame into a new (height, width, channels) uint8 array."""
-    if spec.placement == "crop":
+    if not spec.is_padded:
         return _crop(frame, spec)
     geometry = fit(frame.shape[0], frame.shape[1], spec)
     rows, columns = geometry.scaled
@@ -85,16 +91,18 @@ def letterbox(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
 def _crop(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
     """The middle of the frame. Classifiers notice another filter or half a pixel, so this is their trainers' way."""
     (height, width), canvas = frame.shape[:2], (spec.height, spec.width)
-    scale = max(int(side / spec.crop_share + 1e-6) / own for side, own in zip(canvas, (height, width), strict=True))
-    scaled = int(height * scale + 1e-6), int(width * scale + 1e-6)
+    scales = np.floor(np.divide(canvas, spec.crop_share) + 1e-6) / (height, width)
+    if spec.placement == "crop":
+        scales[:] = scales.max()
+    scaled = int(height * scales[0] + 1e-6), int(width * scales[1] + 1e-6)
     top, left = (round((whole - side) / 2) for whole, side in zip(scaled, canvas, strict=True))
     if spec.channels == 1:
         frame = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
     if spec.filter == "linear":
-        rows, columns = (max(1, round(side / scale)) for side in canvas)
+        rows, columns = (max(1, round(side)) for side in canvas / scales)
         pixels = cv2.resize(frame[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns], canvas[::-1])
     else:
         edges = np.array([left, top, left + spec.width, top + spec.height]) * ((width, height) * 2) / (scaled[::-1] * 2)
         kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR
         pixels = np.array(Image.fromarray(frame).resize(canvas[::-1], kind, tuple(edges)))
-    return pixels.reshape(*canvas, spec.channels), Geometry((height, width), scaled, canvas, -top, -left, scale)
+    return pixels.reshape(*canvas, spec.channels), Geometry((height, width), scaled, canvas, -top, -left, scales.max())

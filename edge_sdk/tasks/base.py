@@ -33,6 +33,7 @@ class Distortion:
 
 class Task(ABC):
     name: ClassVar[str]
+    needs_head: ClassVar[bool] = False
     metric: ClassVar[Metric] = Metric()
     unit: ClassVar[str]  # of the accuracy budget
     # What each of a distortion's errors costs: the first is that of the scores, and any others are those of shapes.

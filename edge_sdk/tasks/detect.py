@@ -29,6 +29,7 @@ class Located(NamedTuple):
 
 class Detect(Task):
     name = "detect"
+    needs_head = True
     metric = BoxMap()
     unit = "mAP50-95 points"
     # For each unit of mean squared error in score logits and in box sides. `benchmarks/loss_estimate.py` fits them.

@@ -52,6 +52,14 @@ def test_a_crop_is_torchvisions(seed):
     assert np.abs(pixels - expected).mean() < 0.3  # Pillow's two passes may round in the other order
 
 
+@pytest.mark.parametrize("size", [(100, 700), (333, 150)])
+def test_a_stretch_is_torchvisions(size):
+    frame = probe_image(*size, 3)
+    expected = np.int16(transforms.CenterCrop((84, 112))(transforms.Resize((96, 128))(Image.fromarray(frame))))
+    pixels, _ = letterbox(frame, Input(84, 112, True, 1, 3, "stretch", crop_share=0.875, filter="smooth_linear"))
+    assert np.abs(pixels - expected).mean() < 0.3
+
+
 @pytest.mark.parametrize("size", [(1, 1), (1, 5000), (5000, 1), (31, 17), (480, 640)])
 @pytest.mark.parametrize("name", ["linear", "smooth_linear", "smooth_cubic"])
 @pytest.mark.parametrize("channels", [1, 3])
