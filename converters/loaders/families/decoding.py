@@ -79,8 +79,9 @@ def _holds_all(rows: np.ndarray, ours: Decoded, has_objectness: bool) -> bool:
 
 
 def _holds_the_best(rows: np.ndarray, ours: Decoded, may_skip: bool) -> bool:
-    """An end-to-end model returns only its best rows: box, score, class, extra. Rows of zeros may fill the table."""
-    if rows.shape[1] != 6 + ours.extra.shape[1] or not (rows := rows[rows.any(axis=1)]).size:
+    """An end-to-end model returns only its best rows: box, score, class, extra. NMS skips some, and pads with zeros."""
+    rows = rows[rows.any(axis=1)] if may_skip else rows
+    if rows.shape[1] != 6 + ours.extra.shape[1] or not rows.size:
         return False
     scores, best = rows[:, 4], np.sort(ours.scores.max(axis=1))[::-1][: len(rows)]
     if not np.isin(rows[:, 5], np.arange(ours.scores.shape[1])).all() or not _same_scores(scores.max(), best[0]):
