@@ -58,12 +58,17 @@ def surviving_names(old: Manifest | None, new: Manifest) -> tuple[str, ...]:
     """Names that the user gave to the replaced bundle stay, where the classes are known to be the same."""
     if old is None or old.names in (new.names, old.source_names, numbered_names(len(old.names))):
         return new.names
-    same_classes = old.source_sha256 == new.source_sha256 or (new.source_names and old.source_names == new.source_names)
-    if same_classes and len(old.names) == len(new.names):
+    if _has_same_classes(old, new) and len(old.names) == len(new.names):
         say("Keeping the class names of the bundle that is replaced; --names sets others")
         return old.names
     say(f"The bundle that is replaced may have other classes, so its names are not kept: {', '.join(old.names)}")
     return new.names
+
+
+def _has_same_classes(old: Manifest, new: Manifest) -> bool:
+    if old.source_sha256 is None:  # the first release kept only the file's name: enough to prefer names to numbers
+        return old.source == new.source and new.names == numbered_names(len(new.names))
+    return old.source_sha256 == new.source_sha256 or (bool(new.source_names) and old.source_names == new.source_names)
 
 
 def check_destination(output: Path) -> None:

@@ -11,7 +11,7 @@ from tests.user_files import edit_manifest
 
 TABLE = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
 CASES = [(case, version) for case in TABLE["cases"] for version in case.get("formats", (1, 2))]
-STORED = sorted(Path(__file__).with_name("stored_bundles").iterdir())
+STORED = Path(__file__).with_name("stored_bundles")
 
 
 def _saved(name, text, encoding="utf-8"):

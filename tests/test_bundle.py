@@ -7,12 +7,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import edge_sdk
 from edge_sdk import EdgeError
 from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.commands import inspect
-from edge_sdk.converters.destination import check_destination
+from edge_sdk.converters.destination import check_destination, surviving_names
 from edge_sdk.core.results import Detections, agreement
 from edge_sdk.demo import WEIGHTS
 from tests.mangling import with_a_mangled_value
@@ -100,6 +101,14 @@ def test_names_edited_in_format_1_survive_reconverting(bundle):
     assert (manifest.format, manifest.names) == (2, tuple("wxyz"))
 
 
+@pytest.mark.parametrize(
+    ("source", "own", "kept"), [("Sequential", "01", "xy"), ("other.pt", "01", "01"), ("Sequential", "ab", "ab")]
+)
+def test_names_of_the_first_release_are_kept_for_an_unnamed_model_of_that_file_name(source, own, kept):
+    old = replace(open_bundle(STORED / "format1-ncnn").manifest, names=("x", "y"))
+    assert surviving_names(old, replace(old, source=source, source_sha256="0", names=tuple(own))) == tuple(kept)
+
+
 def test_a_damaged_bundle_can_be_replaced_and_no_edited_name_is_lost(bundle):
     edit_manifest(bundle, lambda manifest: manifest["input"].update(stride=7))
     (bundle / "names.json").write_text('["w", "x", "y" "z"]')
@@ -111,8 +120,8 @@ def test_a_damaged_bundle_can_be_replaced_and_no_edited_name_is_lost(bundle):
 
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
 def test_a_mangled_manifest_of_format_1_is_refused_or_runs(target, tmp_path):
-    """It has no hash, so another padding or threshold passes. Nothing else may change what is found."""
-    bundle = shutil.copytree(STORED[0].with_name(f"format1-{target}"), tmp_path / "bundle")
+    """It has no hash, so another padding or no NMS passes. Nothing else may change what is found."""
+    bundle = shutil.copytree(STORED / f"format1-{target}", tmp_path / "bundle")
     original = json.loads((bundle / "manifest.json").read_text())
     chance, expected = random.Random(0), edge_sdk.load(bundle, threads=1)(_PIXELS)
     outcomes = Counter()
@@ -144,14 +153,27 @@ def _add_a_class(manifest):
 @pytest.mark.parametrize("edit", [lambda manifest: manifest["input"].update(channels=1), _rename_boxes, _add_a_class])
 @pytest.mark.parametrize("target", ["ncnn", "onnx", "tflite"])
 def test_an_edit_of_format_1_that_keeps_the_rules_is_caught_against_the_model(target, edit, tmp_path):
-    bundle = shutil.copytree(STORED[0].with_name(f"format1-{target}"), tmp_path / "bundle")
+    bundle = shutil.copytree(STORED / f"format1-{target}", tmp_path / "bundle")
     edit_manifest(bundle, edit)
     with pytest.raises(EdgeError, match=r"manifest\.json: the model does not run as described"):
         edge_sdk.load(bundle, threads=1)(_PIXELS)
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
-def test_bundles_of_every_released_format_detect_what_their_release_did(stored):
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format2-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("conf", [0.25, 0.01], ids=["staged", "whole"])
+def test_bundles_of_format_2_give_what_their_release_did(stored, conf):
+    expected = json.loads((stored / "results.json").read_text())
+    found = edge_sdk.load(stored, threads=1)(_PIXELS, conf=conf)
+    found = found[found.confidence > 0.25] if "xyxy" in expected else found
+    if masks := expected.pop("mask_pixels", None):
+        # A pixel whose logit is all but 0 may fall either way.
+        assert sum(len({*np.flatnonzero(mask)} ^ {*pixels}) for mask, pixels in zip(found.mask, masks, strict=True)) < 3
+    for field, values in expected.items():
+        assert getattr(found, field) == pytest.approx(np.array(values), abs=2e-3)  # they are fp32
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format1-*")), ids=lambda path: path.name)
+def test_bundles_of_format_1_detect_what_their_release_did(stored):
     best, every = (json.loads((stored / name).read_text()) for name in ("expected.json", "detections.json"))
     found = edge_sdk.load(stored)(_PIXELS)
     assert agreement(Detections(np.array(best["xyxy"]), np.ones(1), np.array(best["class_id"])), found[:2], 0.9).all()

@@ -42,7 +42,8 @@ def test_files_as_users_leave_them(core, tmp_path):
 
 
 def test_stored_bundles_open_or_their_task_is_named(core):
-    for folder, answer in zip(STORED, _opened(core, STORED), strict=True):
+    folders = list(STORED.iterdir())
+    for folder, answer in zip(folders, _opened(core, folders), strict=True):
         manifest = open_bundle(folder).manifest
         if manifest.task_name == "detect":
             assert answer == list(manifest.names)
