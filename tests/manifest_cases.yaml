@@ -101,6 +101,7 @@ cases:
   - {formats: [2], set: *oriented, app: "task oriented"}
   - {formats: [2], set: {<<: *classifier, input.placement: crop}, app: "task classify"}
   - {formats: [2], set: {<<: *raw, input.placement: crop}, app: "placement crop"}
+  - {formats: [2], set: {<<: *raw, input.placement: stretch}, app: "placement stretch"}
   - {formats: [2], set: {<<: *masks, head.prototypes: absent}, refused: "no output absent", app: "task segment"}
   - {formats: [2], set: {<<: *masks, network.outputs.3.shape: [6]}, refused: "holds prototypes", app: "task segment"}
   - {formats: [2], set: {<<: *masks, network.outputs.3.shape.1: 5}, refused: "coefficient", app: "task segment"}
@@ -128,7 +129,8 @@ cases:
   - {set: {input.height: 64}, refused: "no output classes8 of 8x8 cells"}
   - {set: {input.channels: 4}, refused: "channels"}
   - {set: {input.pad_value: 256}, refused: "255"}
-  - {set: {input.placement: stretch}, refused: "stretch"}
+  - {set: {input.placement: warp}, refused: "warp"}
+  - {set: {<<: *whole_only, input.placement: stretch}, refused: "need a padded input", app: "placement stretch"}
 
   # The network and its files
   - {drop: [network], refused: "`network`"}
@@ -176,7 +178,7 @@ cases:
   - {set: {stem.trunk.files: [other.onnx]}, refused: "other.onnx has no hash", app: null}
   - {set: {stem.trunk.input: pixels}, refused: "not the rest of the network", app: null}
   - {drop: [stem.trunk.outputs.0], refused: "not the rest of the network", app: null}
-  - {set: {input.placement: crop}, refused: "cannot crop", app: "placement crop"}
+  - {set: {task: raw, head: null, input.placement: crop}, refused: "need a padded input", app: "placement crop"}
   - {set: {task: raw, head: null}, refused: "one branch for each level", app: null}
   - {set: {staged.scores.files: [model.onnx]}, refused: "files of its own", app: null}
   - {set: {staged.scores.input: t1}, refused: "do not add up", app: null}

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from edge_sdk.bundle.manifest import Branch, Manifest, Network, Staged, Stem
-from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head, Level
 
 # The suffixes of a network's files, and the layouts that it can have.
@@ -27,9 +26,11 @@ def _faults(manifest: Manifest) -> Iterator[str]:
     yield from _network_faults(manifest, manifest.network)
     if manifest.network.input != "pixels":
         yield "the network's input must be named pixels"
+    if (manifest.head or manifest.stem) and not manifest.input.is_padded:
+        yield f"`head` and `stem` need a padded input, not a {manifest.input.placement}"
     if manifest.head:
         yield from _head_faults(manifest, manifest.head)
-    elif isinstance(manifest.task, Detect):
+    elif manifest.task.needs_head:
         yield f"the task {manifest.task_name} needs a `head`"
     if fault := manifest.task.fault(manifest.network.shapes):
         yield fault
@@ -83,8 +84,6 @@ def _stem_faults(manifest: Manifest, stem: Stem) -> Iterator[str]:
         yield f"{stem.weights} has no hash under `files`"
     if stem.trunk.shapes != manifest.network.shapes or stem.trunk.input == manifest.network.input:
         yield "the trunk of `stem` is not the rest of the network"
-    if manifest.input.placement == "crop":
-        yield "`stem` cannot crop its input"
 
 
 def _staged_faults(manifest: Manifest, staged: Staged) -> Iterator[str]:

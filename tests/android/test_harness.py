@@ -18,7 +18,6 @@ from edge_sdk.commands import bench
 from edge_sdk.media.images import find_images
 from tests.manifest_cases import TABLE, write_case
 
-POSE = next(edits for edits in TABLE["variants"] if edits.get("task") == "pose")
 QUICK = Plan(duration_s=0.3, warmup_s=0, warmup_frames=1, idle_s=0, threads=1, fps=5)
 UNTIL_STOPPED = replace(QUICK, duration_s=60)
 
@@ -73,11 +72,10 @@ def test_the_command_on_a_charging_phone(attach, bundle, scenes, tmp_path, capsy
     assert not list((phone / "data/local/tmp").iterdir())
 
 
-@pytest.mark.parametrize(
-    ("edits", "lacking"), [(POSE, "task pose"), ({"input.placement": "crop", "stem": None}, "placement crop")]
-)
-def test_what_the_app_lacks_is_refused_before_a_phone_is_touched(edits, lacking, attach, bundle, tmp_path, capsys):
-    phone, other = attach(), write_case(tmp_path / "other", {"set": edits}, 2)
+@pytest.mark.parametrize("lacking", ["task pose", "placement crop"])
+def test_what_the_app_lacks_is_refused_before_a_phone_is_touched(lacking, attach, bundle, tmp_path, capsys):
+    case = next(case for case in TABLE["cases"] if case.get("app") == lacking and "refused" not in case)
+    phone, other = attach(), write_case(tmp_path / "other", case, 2)
     assert bench.main([str(bundle.path), str(other), "--on", "android"]) != 0
     assert lacking in capsys.readouterr().err
     assert not (phone / "commands").exists()

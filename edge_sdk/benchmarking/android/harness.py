@@ -58,8 +58,10 @@ def _require_runnable(bundle: Bundle) -> None:
     next_step = "Leave out --on android to time it on this machine."
     if manifest.task_name not in _APP_TASKS:
         raise EdgeError(bundle.path, f"the Android app does not have the task {manifest.task_name}", next_step)
-    if manifest.input.placement == "crop":
-        raise EdgeError(bundle.path, "the Android app does not have the placement crop", next_step)
+    if not manifest.input.is_padded:
+        raise EdgeError(
+            bundle.path, f"the Android app does not have the placement {manifest.input.placement}", next_step
+        )
 
 
 def _run_blocks(
