@@ -1,17 +1,22 @@
 import json
+import re
 import shutil
 import tracemalloc
 
 import numpy as np
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
+from torch import nn
 
 import edge_sdk
+from edge_sdk.commands import bench
+from edge_sdk.commands import evaluate as edge_eval
 from edge_sdk.core.results import Detections
 from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.inference.evaluation import evaluate
-from edge_sdk.media.images import read_image
+from edge_sdk.media.images import read_image, write_image
 from edge_sdk.tasks.scoring.objects import score
+from tests.labelled_sets import write_coco
 from tests.user_files import edit_names
 
 SIDE = 256
@@ -133,3 +138,37 @@ def test_a_model_without_names_is_scored_by_number_and_says_so(scenes, demo_bund
     edit_names(bundle, list("0123"))
     assert evaluate(edge_sdk.load(bundle), load_dataset(scenes)).map50 > 90
     assert "matched by number, which scores '0' as 'circle'" in capsys.readouterr().err
+
+
+def test_the_commands_score_a_classifier_on_class_folders_and_name_the_figure(tmp_path, scenes, capsys):
+    strongest_colour = nn.Sequential(nn.Conv2d(3, 3, 1, bias=False), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    nn.init.dirac_(strongest_colour[0].weight)
+    options = {"imgsz": 16, "pixels": "rgb01", "task": "classify", "names": ["red", "green", "blue"]}
+    bundle = edge_sdk.convert(strongest_colour, "onnx", output=tmp_path / "bundle", precision="fp32", **options)
+    for number, (name, channel) in enumerate([("Blue", 0), ("Blue", 1), ("Red", 2), ("Red", 2)]):
+        (tmp_path / "val" / name).mkdir(parents=True, exist_ok=True)
+        write_image(tmp_path / f"val/{name}/{number}.png", np.tile(np.eye(3, dtype=np.uint8)[channel] * 200, (9, 9, 1)))
+    arguments = [str(bundle), "--data", str(tmp_path / "val")]
+
+    capsys.readouterr()
+    assert edge_eval.main([*arguments, "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["top1"], scores["top5"], scores["top1_by_class"]) == (75, 100, {"Blue": 50, "Red": 100})
+    assert edge_eval.main(arguments) == 0
+    assert re.search(r"Top-1 +Top-5\W+75.0 +100.0", capsys.readouterr().out)
+    assert bench.main([*arguments, "--duration=0.02", "--threads=1"]) == 0
+    assert re.search(r"top-1 accuracy on[^%]*75\.0", capsys.readouterr().out)
+    for command in (edge_eval, bench):
+        assert command.main([str(bundle), "--data", str(scenes)]) == 1
+        error = capsys.readouterr().err
+        assert "one class for each picture" in error and "Block 1" not in error
+
+
+def test_a_coco_files_pictures_are_looked_for_nearby_before_the_fallback(tmp_path):
+    near, far = tmp_path / "set/labels", tmp_path / "far"
+    near.mkdir(parents=True)
+    file = write_coco(near, [[]], (8, 8))
+    shutil.copytree(near, far)
+    assert load_dataset(file, fallback=far).samples[0].image == near / "0.jpg"
+    (near / "0.jpg").unlink()
+    assert load_dataset(file, fallback=far).samples[0].image == far / "0.jpg"

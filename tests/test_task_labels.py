@@ -9,6 +9,7 @@ import pytest
 from edge_sdk import EdgeError
 from edge_sdk.core.results import Ranking
 from edge_sdk.datasets import ClassFolders, load_dataset
+from edge_sdk.tasks import TASKS
 from edge_sdk.tasks.scoring.classes import TopClasses
 from edge_sdk.tasks.scoring.keypoints import KeypointMap, check_keypoint_count
 from edge_sdk.tasks.scoring.masks import MaskMap
@@ -17,6 +18,7 @@ from edge_sdk.tasks.scoring.rotated import RotatedMap
 from edge_sdk.tasks.scoring.spans import span_area, spans_of
 from tests.labelled_sets import write_coco, write_yolo
 from tests.mangling import with_a_mangled_value
+from tests.tasks.heads import task_and_outputs
 
 BOX, TRIANGLE, CORNERS = "0 0.5 0.5 0.5 0.5", "0 0.25 0.25 0.75 0.25 0.5 0.75", "0 0.5 0.25 0.75 0.5 0.5 0.75 0.25 0.5"
 POSE, TWO_POINTS = f"{BOX} 0.4 0.4 2 0 0 0", "kpt_shape: [2, 3]"
@@ -190,3 +192,13 @@ def test_top_1_and_top_5_are_those_worked_out_by_hand(tmp_path):
     scores = TopClasses().score(dataset, results, TopClasses().match(dataset, names))
     assert (scores.map, scores.top1, scores.top5) == (50, 50, 75)
     assert scores.top1_by_class == pytest.approx({"a": 100 / 3, "b": 100})
+
+
+def test_each_task_has_its_metric_and_a_pose_model_its_own_count(tmp_path):
+    metrics = [type(TASKS[name].metric) for name in ("detect", "segment", "pose", "oriented", "classify")]
+    assert metrics == [BoxMap, MaskMap, KeypointMap, RotatedMap, TopClasses]
+    task, outputs = task_and_outputs("pose")
+    with pytest.raises(EdgeError, match="its labels have 2 keypoints, and the model has 17"):
+        task.match_labels(coco(tmp_path, LABEL), ["a"], {"extra": outputs["extra"].shape})
+    with pytest.raises(EdgeError, match="raw tensors has no score"):
+        TASKS["raw"]().match_labels(coco(tmp_path, LABEL), ["a"], {})

@@ -41,7 +41,7 @@ class Session:
             raise EdgeError(f"--on {on}", "there is no such place to run", "Give local, android or android:SERIAL.")
         for path in (plan.images, data):
             native_path(Path(path or "."))  # the results must be able to name them
-        dataset = self._scorable(data) if data else None  # a mismatch must not wait for the end of the run
+        dataset = self._scorable(data, plan) if data else None  # a mismatch must not wait for the end of the run
 
         def save() -> None:
             if folder and self.results:
@@ -60,10 +60,10 @@ class Session:
         if unfinished := [str(bundle.path) for bundle in self.bundles if str(bundle.path) not in finished]:
             raise EdgeError(", ".join(unfinished), "the timing ended early", "Run it again.")
 
-    def _scorable(self, data: Path) -> Dataset:
+    def _scorable(self, data: Path, plan: Plan) -> Dataset:
         if not self.bundles:
             raise EdgeError("--data", "saved results cannot be scored again", "Give their bundles, or leave it out.")
-        dataset = load_dataset(data)
+        dataset = load_dataset(data, fallback=Path(plan.images) if plan.images else None)
         for bundle in self.bundles:
             classes_to_score(bundle, dataset)
         return dataset

@@ -12,12 +12,15 @@ from edge_sdk.datasets.yolo import YAML_SUFFIXES, DataYaml
 __all__ = ["YAML_SUFFIXES", "ClassFolders", "DataYaml", "Dataset", "Sample", "load_dataset"]
 
 
-def load_dataset(path: str | os.PathLike[str], images: Path | None = None) -> Dataset:
-    """The `val` split of a data.yaml or of class folders, or a COCO file whose pictures are in `images` or near it."""
+def load_dataset(path: str | os.PathLike[str], images: Path | None = None, fallback: Path | None = None) -> Dataset:
+    """The `val` split of a data.yaml or of class folders, or a COCO file.
+
+    A COCO file's pictures are in `images`, or else near it, or else in `fallback`.
+    """
     refuse_address(path, images)
     file = Path(path)
     if file.suffix.lower() == ".json":
-        return load_coco(file, images)
+        return load_coco(file, images, fallback)
     if images:
         raise EdgeError("--images", "only a COCO file needs it", "Leave the option out, or give a COCO file.")
     return (ClassFolders(file) if file.is_dir() else DataYaml(file)).dataset()

@@ -55,7 +55,7 @@ _Entry = TypeVar("_Entry", _Image, _Category)
 _Label = tuple[tuple[float, ...], AnnotationShape]  # corners, class, crowd and area; and the rest
 
 
-def load_coco(file: Path, images: Path | None) -> Dataset:
+def load_coco(file: Path, images: Path | None, fallback: Path | None = None) -> Dataset:
     try:
         coco = msgspec.convert(read_json(file), _File, strict=False)  # some tools write numbers as text
     except msgspec.ValidationError as error:
@@ -83,7 +83,7 @@ def load_coco(file: Path, images: Path | None) -> Dataset:
         labels[str(label.image_id)].append(((x, y, x + width, y + height, *extras), shape))
     _check_box_form(coco.annotations, pictures, file)
 
-    folder = images or _image_folder(file, coco.images[0].path)
+    folder = images or _image_folder(file, coco.images[0].path, fallback)
     samples = [_sample(folder, image, labels[str(image.id)]) for image in _each_file_once(pictures, labels, file)]
     return Dataset(file, tuple(str(category.name) for category in categories), samples)
 
@@ -146,11 +146,11 @@ def _check_box_form(annotations: list[_Annotation], pictures: dict[str, _Image],
             raise EdgeError(file, f"each `bbox` in `annotations` seems to hold {form}", _BOX_ADVICE)
 
 
-def _image_folder(file: Path, first_image: Path) -> Path:
+def _image_folder(file: Path, first_image: Path, fallback: Path | None) -> Path:
     here = file.absolute().parent
     split = file.stem.rsplit("_", 1)[-1]  # annotations/instances_val2017.json goes with val2017/
-    for base in (here, here.parent):
-        for folder in (base, base / split, base / "images" / split, base / "images"):
-            if (folder / first_image).is_file():
-                return folder
+    usual = [base / part for base in (here, here.parent) for part in (".", split, f"images/{split}", "images")]
+    for folder in filter(None, (*usual, fallback)):
+        if (folder / first_image).is_file():
+            return folder
     raise EdgeError(file, f"its image {first_image} is not nearby", "Name the images' folder with --images.")
