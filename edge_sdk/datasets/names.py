@@ -11,7 +11,7 @@ import numpy as np
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.samples import Dataset
 
-_RENAME = "Use the same names in both: correct the dataset's, or convert with --names, or edit `names` in the manifest."
+_RENAME = "Use the same names in both: correct the dataset's, or convert with --names, or edit the bundle's names.json."
 
 
 def names_in_order(names: Any, place: object) -> tuple[str, ...]:
