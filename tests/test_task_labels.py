@@ -8,7 +8,7 @@ import pytest
 
 from edge_sdk import EdgeError
 from edge_sdk.core.results import Ranking
-from edge_sdk.datasets import ClassFolders, load_dataset
+from edge_sdk.datasets import load_dataset
 from edge_sdk.tasks import TASKS
 from edge_sdk.tasks.scoring.classes import TopClasses
 from edge_sdk.tasks.scoring.keypoints import KeypointMap, check_keypoint_count
@@ -156,9 +156,7 @@ def test_class_folders_as_people_lay_them_out(files, tmp_path):
 
 
 def test_classes_are_numbered_as_in_training_though_val_lacks_one(tmp_path):
-    root = ClassFolders(folders(tmp_path, "train/a/0.jpg", "train/b/0.jpg", "val/b/1.jpg", "val/loose.jpg"))
-    assert [image.parent.name for image in root.images("train")] == ["a", "b"]
-    dataset = root.dataset()
+    dataset = load_dataset(folders(tmp_path, "train/a/0.jpg", "train/b/0.jpg", "val/b/1.jpg", "val/loose.jpg"))
     assert TopClasses().match(dataset, ["0", "1"])[1] == dataset.samples[0].class_id[0]
     assert "loose.jpg" in dataset.remarks[0]
 

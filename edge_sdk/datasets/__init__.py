@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from edge_sdk.core.errors import EdgeError, refuse_address
-from edge_sdk.datasets.class_folders import ClassFolders
+from edge_sdk.datasets.class_folders import load_class_folders
 from edge_sdk.datasets.coco import load_coco
 from edge_sdk.datasets.samples import Dataset, Sample
 from edge_sdk.datasets.yolo import YAML_SUFFIXES, DataYaml
 
-__all__ = ["YAML_SUFFIXES", "ClassFolders", "DataYaml", "Dataset", "Sample", "load_dataset"]
+__all__ = ["YAML_SUFFIXES", "DataYaml", "Dataset", "Sample", "load_dataset"]
 
 
 def load_dataset(path: str | os.PathLike[str], images: Path | None = None, fallback: Path | None = None) -> Dataset:
@@ -23,4 +23,4 @@ def load_dataset(path: str | os.PathLike[str], images: Path | None = None, fallb
         return load_coco(file, images, fallback)
     if images:
         raise EdgeError("--images", "only a COCO file needs it", "Leave the option out, or give a COCO file.")
-    return (ClassFolders(file) if file.is_dir() else DataYaml(file)).dataset()
+    return load_class_folders(file) if file.is_dir() else DataYaml(file).dataset()

@@ -6,56 +6,40 @@ import numpy as np
 
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.datasets.samples import Dataset, Sample
-from edge_sdk.media.images import find_images
+from edge_sdk.media.images import IMAGE_SUFFIXES, find_images
 
-_VALIDATION = ("val", "valid", "validation", "test")  # the first that is there is scored
+_SPLITS = ("train", "val", "valid", "validation", "test")  # the first after `train` is scored
 _HIDDEN = (".", "__MACOSX")
 _ADVICE = "Give a data.yaml, a COCO file, or for a classifier a folder such as val/ with val/cat/1.jpg in it."
 
 
-class ClassFolders:
-    """A folder of class folders, which is then all `val`, or a root of such splits. It answers as `DataYaml` does."""
-
-    def __init__(self, root: Path) -> None:
-        self.file = root
-        self._splits = _find_splits(root)
-        # Trainers number the sorted folders of `train`, and `val` may lack some of them.
-        self.names = tuple(sorted({each.name for split in self._splits.values() for each in _folders(split)}))
-        self._numbers = {name: number for number, name in enumerate(self.names)}
-
-    def has(self, split: str) -> bool:
-        return split in self._splits
-
-    def images(self, split: str) -> list[Path]:
-        if not self.has(split):
-            raise EdgeError(self.file, f"it has no `{split}` folder with class folders in it", _ADVICE)
-        found = [image for folder in _folders(self._splits[split]) for image in find_images(folder)]
-        if not found:
-            raise EdgeError(self._splits[split], "it has no class folders with images in them", _ADVICE)
-        return found
-
-    def dataset(self) -> Dataset:
-        """The whole `val` split."""
-        images = self.images("val")
-        folder = self._splits["val"]
-        loose = [image.name for image in find_images(folder) if image.parent == folder]
-        remark = f"{len(loose)} images, such as {min(loose, default='')}, are in no class folder and are left out."
-        return Dataset(self.file, self.names, list(map(self.sample, images)), (remark,) if loose else ())
-
-    def sample(self, image: Path) -> Sample:
-        split = next(folder for folder in self._splits.values() if image.is_relative_to(folder))
-        number = self._numbers[image.relative_to(split).parts[0]]
-        return Sample(image, np.array([[0.0, 0, 1, 1]]), np.array([number]), np.zeros(1, bool), whole_picture=True)
+def load_class_folders(root: Path) -> Dataset:
+    """A folder of class folders, or a root of such splits."""
+    scored, *others = _splits(root)
+    # Trainers number the sorted folders of `train`, and `val` may lack some of them.
+    names = sorted({folder.name for split in (scored, *others) for folder in _folders(split)})
+    box, no_crowd = np.array([[0.0, 0, 1, 1]]), np.zeros(1, bool)
+    samples = []
+    for folder in _folders(scored):
+        class_id = np.array([names.index(folder.name)])
+        samples += [Sample(image, box, class_id, no_crowd, whole_picture=True) for image in find_images(folder)]
+    if not samples:
+        raise EdgeError(scored, "it has no class folders with images in them", _ADVICE)
+    loose = sorted(path.name for path in scored.glob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    remarks = [f"{len(loose)} images, such as {name}, are in no class folder and are left out." for name in loose[:1]]
+    return Dataset(root, tuple(names), samples, tuple(remarks))
 
 
-def _find_splits(root: Path) -> dict[str, Path]:
+def _splits(root: Path) -> list[Path]:
+    """The one that is scored, and then `train` if there is one."""
     children = {folder.name.casefold(): folder for folder in _folders(root)}
-    found = {name: children[name] for name in ("train", *_VALIDATION) if name in children and _folders(children[name])}
-    validation = next((found[name] for name in _VALIDATION if name in found), None)
-    # Beside `car` and `bus`, `train` is a class.
-    if not validation and not (found and children.keys() <= {"train", *_VALIDATION}):
-        return {"val": root}
-    return {name: folder for name, folder in (("train", found.get("train")), ("val", validation)) if folder}
+    found = {name: children[name] for name in _SPLITS if name in children and _folders(children[name])}
+    train = [found.pop("train")] if "train" in found else []
+    if found:
+        return [next(iter(found.values())), *train]
+    if train and children.keys() <= set(_SPLITS):  # beside `car` and `bus`, `train` is a class
+        raise EdgeError(root, "it has no `val` folder with class folders in it", _ADVICE)
+    return [root]
 
 
 def _folders(parent: Path) -> list[Path]:
