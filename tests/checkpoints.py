@@ -1,5 +1,6 @@
 """Checkpoints as the trainers save them: pickles that name classes which do not exist where they are opened."""
 
+import copy
 import sys
 import types
 from contextlib import contextmanager
@@ -82,6 +83,23 @@ def yolov5(make, activation=nn.SiLU, old=False, levels=3, names=("cat", "dog"), 
     if old:
         detect.register_buffer("anchor_grid", in_pixels.view(levels, 1, 3, 1, 1, 2))
     return model
+
+
+def with_masks(model, make, count=4):
+    """Turns the detector into YOLOv5's segmentation model."""
+    detect = model.model[-1]
+    convs = {name: copy.deepcopy(model.model[2].cv3) for name in ("cv1", "cv2", "cv3")}
+    convs["cv3"].conv, convs["cv3"].bn = nn.Conv2d(16, count, 1, bias=False), nn.BatchNorm2d(count)
+    proto = randomised(make("models.common.Proto", upsample=nn.Upsample(scale_factor=2), **convs))
+    predictors = randomised(nn.ModuleList(nn.Conv2d(16, 3 * (5 + detect.nc + count), 1) for _ in detect.m))
+    kept = {name: getattr(detect, name) for name in ("na", "nc", "stride", "anchors", "i", "f")}
+    model.model[-1] = make("models.yolo.Segment", m=predictors, proto=proto, nm=count, **kept)
+
+
+def as_classifier(model, make):
+    conv = copy.deepcopy(model.model[2].cv3)
+    parts = {"pool": nn.AdaptiveAvgPool2d(1), "drop": nn.Dropout(), "linear": randomised(nn.Linear(16, 2))}
+    model.model = nn.Sequential(*model.model[:3], make("models.common.Classify", conv=conv, i=3, f=-1, **parts))
 
 
 def save_yolov5(file, edit=lambda model, make: None, extras=None, save_options=None, **options):

@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -15,13 +14,12 @@ from edge_sdk.converters.graph.from_onnx import from_onnx
 from edge_sdk.converters.graph.normalise import normalise
 from edge_sdk.converters.graph.reference import Reference, open_session
 from edge_sdk.converters.loaders.families import FAMILIES
-from edge_sdk.converters.loaders.families.base import Reading
+from edge_sdk.converters.loaders.families.base import Reading, raw
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.converters.loaders.families.preprocessing import UNKNOWN_CLASSIFIER, not_a_classifier
 from edge_sdk.converters.loaders.pixel_evidence import FirstLayer, settle_pixels
 from edge_sdk.converters.source import Choices, Source, require_numbers, require_size_within_limit
 from edge_sdk.core.errors import EdgeError, first_line
-from edge_sdk.core.letterbox import Input
 from edge_sdk.core.tensors import Run
 from edge_sdk.datasets.names import names_in_order
 
@@ -56,7 +54,7 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
     reading = _recognise(GraphEnds(graph, example, outputs, metadata), choices.task, file)
     if sizes[2:] == [None, None] and not exported:
         height, width = reading.input.height, reading.input.width
-    spec = msgspec.structs.replace(reading.input, height=height, width=width, channels=channels)
+    reading = reading.with_input(height=height, width=width, channels=channels)
     pixels, assumptions = choices.pixels, reading.assumptions
     if pixels is None:
         pixels, reason = settle_pixels(_first_layer(graph, reading.task.head is not None), reading.pixels, file)
@@ -67,27 +65,26 @@ def from_onnx_file(file: Path, choices: Choices) -> Source:
 
     run = _tapping(model, input_name, reading) if reading.taps else run_whole
     names = _names(metadata, file) if reading.taps else ()
-    return Source(spec, pixels, reading.task, names, export, run, None in sizes[2:], assumptions)
+    return Source(reading.input, pixels, reading.task, names, export, run, None in sizes[2:], assumptions)
 
 
 def _recognise(ends: GraphEnds, task: str | None, file: Path) -> Reading:
-    raw = Reading(Input(_DEFAULT_SIDE, _DEFAULT_SIDE, fixed=True, stride=1))
     if task == "raw":
-        return raw
+        return raw()
     if not ends.logits and "classify" in (task, ends.metadata.get("task")):
         raise not_a_classifier(file)
     maps = [name for name, output in ends.outputs.items() if output.ndim == 4]
     attempts = [ends, *(replace(ends, prototypes=name) for name in maps if len(maps) == 1)]
     reading = next((reading for each in attempts for family in FAMILIES for reading in family.in_graph(each)), None)
     if reading is None and task == "classify":
-        return UNKNOWN_CLASSIFIER.reading(logits=ends.logits)
+        return UNKNOWN_CLASSIFIER.of_tensor(ends.logits)
     if reading is None and ("Sigmoid" in ends.decoding_ops or ends.metadata.get("task") in ("segment", "pose", "obb")):
         raise EdgeError(
             file,
             "it looks like a detector, but its output is not that of a stock YOLOv5, YOLOX or YOLOv8-style head",
             "Give the PyTorch checkpoint, or export it again without NMS. --task raw gives its tensors.",
         )
-    return reading or raw
+    return reading or raw()
 
 
 def _cut(graph: Graph, reading: Reading) -> Graph:

@@ -24,7 +24,8 @@ _LAYER_LIBRARIES = (
     *("torchvision.models.", "torchvision.ops.", "torchvision.transforms.", "timm.layers.", "timm.models."),
 )
 _HELPER_CLASSES = re.compile(
-    r"torch\.nn\.utils\.(prune|weight_norm|spectral_norm)\.[A-Z]\w+|torchvision\.transforms\.transforms\.Compose"
+    r"torch\.nn\.utils\.(prune|weight_norm|spectral_norm)\.[A-Z]\w+"
+    r"|torchvision\.transforms\.transforms\.(Compose|ToTensor)"
 )
 _FUNCTIONS = re.compile(
     r"torch\.(nn\.functional|_C\._nn|functional|_C\._?(VariableFunctionsClass|TensorBase))\.(?!from_file)[a-z]\w*"

@@ -109,10 +109,6 @@ class Model(Block):
         return results[-1]
 
 
-class CenterCrop:
-    """A stored transform. It is never run: its `h` and `w` say what the classifier takes."""
-
-
 _BLOCKS: dict[str, type[nn.Module]] = {
     **{block.__name__: block for block in (*Block.__subclasses__(), Focus)},
     "DWConv": Conv,
@@ -122,6 +118,8 @@ _BLOCKS: dict[str, type[nn.Module]] = {
     **dict.fromkeys(("DetectionModel", "SegmentationModel", "ClassificationModel"), Model),
 }
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"Hardswish": nn.Hardswish, "SiLU": nn.SiLU, "Mish": nn.Mish}
+# A classifier's stored transforms are never run. Their names and sizes say what it takes.
+_TRANSFORMS = {name: type(name, (), {}) for name in ("CenterCrop", "ToTensor")}
 
 
 def find_block(path: str) -> type | None:
@@ -129,5 +127,5 @@ def find_block(path: str) -> type | None:
     if module in ("models.common", "models.experimental", "models.yolo"):
         return _BLOCKS.get(name)
     if module in ("utils.augmentations", "ultralytics.yolo.data.augment", "ultralytics.data.augment"):
-        return CenterCrop if name == "CenterCrop" else None
+        return _TRANSFORMS.get(name)
     return _ACTIVATIONS.get(name) if module == "utils.activations" else None

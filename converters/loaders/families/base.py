@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
+
 from edge_sdk.converters.loaders.pixel_evidence import Expectation
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS
 from edge_sdk.core.letterbox import Input
@@ -14,7 +16,9 @@ from edge_sdk.tasks.head import Level
 from edge_sdk.tasks.raw import Raw
 
 GIVE_A_STOCK_MODEL = "Give a stock model for boxes, instance masks, poses, oriented boxes or classes."
+ASK_FOR_TENSORS = "Convert it with --task raw to get its tensors."
 PROTOTYPES = "prototypes"
+PLAIN_PIXELS = Expectation(PIXEL_FORMATS["rgb01"], "the usual format")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Reading:
     input: Input
     task: Task = field(default_factory=Raw)
     taps: dict[str, Tap] = field(default_factory=dict)  # none: the outputs are the model's own
-    pixels: Expectation = field(default=Expectation(PIXEL_FORMATS["rgb01"], "the usual format"))
+    pixels: Expectation = PLAIN_PIXELS
     family: str = ""
     assumptions: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
@@ -41,7 +45,15 @@ class Reading:
 
     def pick(self, values: Tensors) -> Tensors:
         """The outputs, from the tensors of an ONNX file."""
-        return {name: values[tap.source][:, tap.channels or slice(None)] for name, tap in self.taps.items()}
+        return {
+            name: values[tap.source][:, tap.channels] if tap.channels else values[tap.source]
+            for name, tap in self.taps.items()
+        }
+
+    def with_input(self, **changes: int) -> "Reading":
+        spec = msgspec.structs.replace(self.input, **changes)
+        is_plain = spec.channels == 1 and self.pixels.is_habit  # ImageNet's means are those of colours
+        return replace(self, input=spec, pixels=PLAIN_PIXELS if is_plain else self.pixels)
 
     def undecoded(self) -> "Reading":
         unchecked = "The file holds no decoding to compare with, so only logits are verified."
@@ -53,7 +65,15 @@ def detector(
 ) -> Reading:
     stride = max(32, *(level.stride for level in task.head.levels))  # a head may leave out the coarsest scale
     spec = Input(side, side, fixed=False, stride=stride, **placing)
-    return Reading(spec, task, taps, Expectation(PIXEL_FORMATS[pixels], "as in its family"), family)
+    return Reading(spec, task, taps, family_pixels(pixels), family)
+
+
+def family_pixels(name: str) -> Expectation:
+    return Expectation(PIXEL_FORMATS[name], "as in its family")
+
+
+def raw(height: int = 640, width: int = 640) -> Reading:
+    return Reading(Input(height, width, fixed=True, stride=1))
 
 
 def make_level(

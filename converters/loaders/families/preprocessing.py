@@ -5,16 +5,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from edge_sdk.converters.loaders.families.base import Reading, Tap
+from edge_sdk.converters.loaders.families.base import ASK_FOR_TENSORS, PLAIN_PIXELS, Reading, Tap
 from edge_sdk.converters.loaders.pixel_evidence import Expectation
 from edge_sdk.converters.pixel_formats import PIXEL_FORMATS, normalised
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.letterbox import Input
 from edge_sdk.tasks.classify import Classify
 
-LOGITS = "logits"
 Filter = Literal["linear", "smooth_linear", "smooth_cubic"]
-_FILTER_WORDS = {"linear": "linearly", "smooth_linear": "bilinearly with antialiasing", "smooth_cubic": "bicubically"}
+
+LOGITS = "logits"
+IMAGENET_HABIT = Expectation(PIXEL_FORMATS["imagenet"], "as is usual for classifiers", is_habit=True)
+_FILTER_WORDS = {"linear": "without antialiasing", "smooth_linear": "bilinearly", "smooth_cubic": "bicubically"}
+_FOLLOWED_STEPS = {"Resize", "CenterCrop", "ToTensor", "ToImage", "ToDtype", "Normalize"}
 
 
 @dataclass(frozen=True)
@@ -26,28 +29,29 @@ class Preprocessing:
     filter: Filter = "smooth_linear"
     stretches: bool = False
 
-    def reading(self, network: Any = None, logits: str | None = None) -> Reading:
-        """Of a PyTorch model, whose stored transforms come first, or of that tensor in an ONNX file."""
-        own = self if network is None else _stored_geometry(network, self)
-        share = min(max(own.crop_share, 0.1), 1.0)
-        spec = Input(*own.size, fixed=True, stride=1, placement="crop", crop_share=share, filter=own.filter)
-        part = f"The middle {share:.1%} of a picture's short side" if share < 1 else "The whole middle of a picture"
-        assumptions = [f"{part} is kept, and scaled {_FILTER_WORDS[own.filter]}, as {own.origin}."] * bool(own.origin)
-        pixels = (network is not None and stored_pixels(network)) or self.pixels
-        return Reading(spec, Classify(), {LOGITS: Tap(logits)} if logits else {}, pixels, "", tuple(assumptions))
+    def of_module(self, network: Any) -> Reading:
+        """Its stored transforms come first."""
+        steps = _stored_steps(network)
+        reading = (_stored_geometry(steps, self.pixels) or self).of_tensor(None)
+        skipped = ["The bundle scales, crops and normalises. Apply its other stored transforms to pictures yourself."]
+        assumptions = (*reading.assumptions, *skipped * (not steps.keys() <= _FOLLOWED_STEPS))
+        return replace(reading, pixels=stored_pixels(network) or self.pixels, assumptions=assumptions)
+
+    def of_tensor(self, logits: str | None) -> Reading:
+        share = min(max(self.crop_share, 0.1), 1.0)
+        placement: Literal["crop", "stretch"] = "stretch" if self.stretches else "crop"
+        spec = Input(*self.size, fixed=True, stride=1, placement=placement, crop_share=share, filter=self.filter)
+        crop = f"Pictures are cropped to their middle ({share:.1%} of the short side)"
+        assumptions = (f"{crop} and scaled {_FILTER_WORDS[self.filter]}, as {self.origin}.",) if self.origin else ()
+        return Reading(spec, Classify(), {LOGITS: Tap(logits)} if logits else {}, self.pixels, assumptions=assumptions)
 
 
-def usual_pixels(name: str, reason: str = "as in its family") -> Expectation:
-    return Expectation(PIXEL_FORMATS[name], reason)
-
-
-IMAGENET_HABIT = Expectation(PIXEL_FORMATS["imagenet"], "as is usual for classifiers", is_habit=True)
 UNKNOWN_CLASSIFIER = Preprocessing("is usual for classifiers", IMAGENET_HABIT)
 
 
 def not_a_classifier(place: object) -> EdgeError:
     cause = "it does not give one logit, or one share of a softmax, for each of two or more classes"
-    return EdgeError(place, cause, "Convert it with --task raw to get its tensors.")
+    return EdgeError(place, cause, ASK_FOR_TENSORS)
 
 
 def declared(mean: Any, deviation: Any, where: str) -> Expectation:
@@ -63,8 +67,10 @@ def filter_for(interpolation: Any) -> Filter:
 
 def stored_pixels(network: Any) -> Expectation | None:
     """The normalisation that a classifier carries for its caller to apply."""
-    step = _stored_steps(network).get("Normalize")
-    return step and declared(step.mean, step.std, "its stored transforms")
+    steps = _stored_steps(network)
+    if step := steps.get("Normalize"):
+        return declared(step.mean, step.std, "its stored transforms")
+    return PLAIN_PIXELS if list(steps)[-1:] == ["ToTensor"] else None
 
 
 def _stored_steps(network: Any) -> dict[str, Any]:
@@ -73,14 +79,13 @@ def _stored_steps(network: Any) -> dict[str, Any]:
     return {type(step).__name__: step for step in steps} if isinstance(steps, list) else {}
 
 
-def _stored_geometry(network: Any, usual: Preprocessing) -> Preprocessing:
-    steps = _stored_steps(network)
+def _stored_geometry(steps: dict[str, Any], pixels: Expectation) -> Preprocessing | None:
     resize, crop = steps.get("Resize"), steps.get("CenterCrop")
     if crop and {"h", "w"} <= vars(crop).keys():  # YOLOv5's own, which early Ultralytics releases kept
-        return Preprocessing(None, usual.pixels, (crop.h, crop.w), filter="linear")
+        return Preprocessing(None, pixels, (crop.h, crop.w), filter="linear")
     if not resize:
-        return usual
+        return None
     scaled = np.ravel(resize.size).tolist()
     height, width = np.resize(crop.size if crop else scaled, 2).tolist()
-    share, kind = min(height, width) / min(scaled), filter_for(resize.interpolation)
-    return replace(usual, origin=None, size=(height, width), crop_share=share, filter=kind, stretches=len(scaled) == 2)
+    share = min(height, width) / min(scaled)
+    return Preprocessing(None, pixels, (height, width), share, filter_for(resize.interpolation), len(scaled) == 2)

@@ -20,7 +20,7 @@ def in_module(network: Any, model: Any, nms_free: bool, place: object) -> Iterat
     height, width = size if isinstance(size, tuple) else config["input_size"][1:]
     pixels, kind = configured_pixels(model) or IMAGENET_HABIT, filter_for(config.get("interpolation", "bicubic"))
     share, stretches = config.get("crop_pct") or 0.875, config.get("crop_mode") == "squash"
-    reading = Preprocessing(None, pixels, (height, width), share, kind, stretches).reading(network)
+    reading = Preprocessing(None, pixels, (height, width), share, kind, stretches).of_module(network)
     names = tuple(config.get("label_names") or ())
     yield replace(reading, names=names, likely_names=imagenet_names(network), is_tentative=True)
 
@@ -31,8 +31,8 @@ def in_graph(ends: GraphEnds) -> Iterator[Reading]:
 
 
 def configuration(model: Any) -> dict[str, Any]:
-    config = vars(model).get("pretrained_cfg") or vars(model).get("default_cfg")
-    return config if isinstance(config, dict) else {}
+    configs = map(vars(model).get, ("pretrained_cfg", "default_cfg"))
+    return next((config for config in configs if isinstance(config, dict)), {})
 
 
 def configured_pixels(model: Any) -> Expectation | None:

@@ -10,12 +10,13 @@ from edge_sdk.converters.loaders.families.base import (
     Tap,
     detector,
     ends_in,
+    family_pixels,
     has_parts,
     is_from,
     make_level,
 )
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
-from edge_sdk.converters.loaders.families.preprocessing import Preprocessing, usual_pixels
+from edge_sdk.converters.loaders.families.preprocessing import Preprocessing
 from edge_sdk.tasks import oriented, pose
 from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
@@ -31,7 +32,7 @@ class _Kind(NamedTuple):
     keypoint_values: Literal[2, 3] | None = None
 
 
-_CLASSIFIER = Preprocessing("Ultralytics does", usual_pixels("rgb01"))
+_CLASSIFIER = Preprocessing("Ultralytics does", family_pixels("rgb01"))
 _MASKS = _Kind(Segment, "coefficients")
 _ANGLES = [_Kind(oriented.Oriented, "angles", coding) for coding in oriented.CODINGS]
 _KEYPOINTS = [_Kind(pose.Pose, "keypoints", coding, values) for coding in pose.CODINGS for values in (3, 2)]
@@ -39,7 +40,7 @@ _KEYPOINTS = [_Kind(pose.Pose, "keypoints", coding, values) for coding in pose.C
 
 def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterator[Reading]:
     if head is network and ends_in(network, "Classify") and is_from(network, "ultralytics"):
-        yield _CLASSIFIER.reading(network)
+        yield _CLASSIFIER.of_module(network)
     if not has_parts(head, "reg_max", "stride", "cv2", "cv3"):
         return
     # Fusing an end-to-end model, as its trainer may, leaves only the one-to-one head.
@@ -69,7 +70,7 @@ def _kinds_of(head: Any) -> list[_Kind]:
 
 def in_graph(ends: GraphEnds) -> Iterator[Reading]:
     if ends.logits and (ends.metadata.get("task") == "classify" or (ends.has_yolo_classifier and ends.has_softmax)):
-        yield _CLASSIFIER.reading(logits=ends.logits)
+        yield _CLASSIFIER.of_tensor(ends.logits)
     yield from filter(ends.confirm, _candidates(ends))
 
 

@@ -12,23 +12,24 @@ from edge_sdk.converters.loaders.families.base import (
     Tap,
     detector,
     ends_in,
+    family_pixels,
     has_parts,
     make_level,
 )
 from edge_sdk.converters.loaders.families.decoding import decode_all
 from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
-from edge_sdk.converters.loaders.families.preprocessing import Preprocessing, usual_pixels
+from edge_sdk.converters.loaders.families.preprocessing import Preprocessing
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.tasks.detect import Detect
 from edge_sdk.tasks.head import Head
 from edge_sdk.tasks.segment import Segment
 
-_CLASSIFIER = Preprocessing("YOLOv5 does", usual_pixels("imagenet"), filter="linear")
+_CLASSIFIER = Preprocessing("YOLOv5 does", family_pixels("imagenet"), filter="linear")
 
 
 def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterator[Reading]:
     if head is network and ends_in(network, "Classify"):
-        yield _CLASSIFIER.reading(network)
+        yield _CLASSIFIER.of_module(network)
     if not has_parts(head, "anchors", "stride", "na", "nc", "f"):
         return
     predictors = head.m if hasattr(head, "m") else [network.model[i if i >= 0 else head.i + i] for i in head.f]
@@ -48,7 +49,7 @@ def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterato
 def in_graph(ends: GraphEnds) -> Iterator[Reading]:
     # Its exporter notes just these, whatever the backbone.
     if ends.logits and (ends.has_yolo_classifier or ends.metadata.keys() == {"stride", "names"}):
-        yield _CLASSIFIER.reading(logits=ends.logits)
+        yield _CLASSIFIER.of_tensor(ends.logits)
     if ends.table is None or not ends.has_branches(1):
         return
     rows, layers = ends.table[0], {stride: node.name for stride, (node,) in ends.scales.items()}

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import msgspec
 import torch
 from torch import nn
 
 from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown
 from edge_sdk.converters.loaders.families import FAMILIES, refuse_other_tasks, timm
-from edge_sdk.converters.loaders.families.base import Reading
+from edge_sdk.converters.loaders.families.base import ASK_FOR_TENSORS, Reading, raw
 from edge_sdk.converters.loaders.families.preprocessing import UNKNOWN_CLASSIFIER, stored_pixels
 from edge_sdk.converters.loaders.modules.image_channels import image_channels
 from edge_sdk.converters.loaders.modules.logits import find_logits
@@ -23,7 +22,7 @@ def read_module(network: nn.Module, choices: Choices, place: object) -> list[Rea
     refuse_other_tasks((kind.__name__ for module in network.modules() for kind in type(module).__mro__), place)
     readings = [] if choices.task == "raw" else _by_family(network, choices, place)
     if choices.task == "classify":
-        readings = [replace(readings[0], is_tentative=False) if readings else UNKNOWN_CLASSIFIER.reading(network)]
+        readings = [replace(readings[0], is_tentative=False) if readings else UNKNOWN_CLASSIFIER.of_module(network)]
     readings = _with_channels(readings or [_as_raw(network)], network, place)
     if readings[0].is_tentative and not _gives_classes(network, readings[0].input):
         return _with_channels([_as_raw(network)], network, place)
@@ -32,7 +31,7 @@ def read_module(network: nn.Module, choices: Choices, place: object) -> list[Rea
 
 def _with_channels(readings: list[Reading], network: nn.Module, place: object) -> list[Reading]:
     channels = image_channels(network, readings[0].input, place)
-    return [replace(each, input=msgspec.structs.replace(each.input, channels=channels)) for each in readings]
+    return [each.with_input(channels=channels) for each in readings]
 
 
 def _by_family(network: nn.Module, choices: Choices, place: object) -> list[Reading]:
@@ -48,14 +47,14 @@ def _by_family(network: nn.Module, choices: Choices, place: object) -> list[Read
         return [reading for _, reading in sorted(found, key=lambda row: row[0] is not network) if not reading.task.head]
     readings = [reading for module, reading in found if reading.task.head or module is network]
     if not readings and type(network).__name__ == "DetectionModel" and len(modules) == len(list(network.modules())):
-        raise EdgeError(
-            place, "its detection head is of an unknown kind", "Convert it with --task raw to get its tensors."
-        )
+        raise EdgeError(place, "its detection head is of an unknown kind", ASK_FOR_TENSORS)
     return readings
 
 
 def _gives_classes(network: nn.Module, spec: Input) -> bool:
     """And not features. Some architectures pool or average their logits, and those state how many there are."""
+    if not type(network).forward.__module__.startswith(("timm.", "torchvision.")):  # a subclass with its own purpose
+        return False
     stated = vars(network).get("num_classes")
     example = torch.rand(1, spec.channels, spec.height, spec.width, generator=torch.Generator().manual_seed(0))
     with suppress(Exception), torch.no_grad():  # it comes again later, where it is reported with its place
@@ -65,6 +64,5 @@ def _gives_classes(network: nn.Module, spec: Input) -> bool:
 
 
 def _as_raw(network: nn.Module) -> Reading:
-    height, width = timm.configuration(network).get("input_size", (3, 640, 640))[1:]
-    reading = Reading(Input(height, width, fixed=True, stride=1))
+    reading = raw(*timm.configuration(network).get("input_size", ())[1:])
     return replace(reading, pixels=stored_pixels(network) or timm.configured_pixels(network) or reading.pixels)

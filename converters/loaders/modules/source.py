@@ -14,7 +14,7 @@ from edge_sdk.converters.graph import Graph
 from edge_sdk.converters.loaders.checkpoint.parts import CHANGED_CLASS, check_parts
 from edge_sdk.converters.loaders.checkpoint.unknown import is_unknown, refusing_unknowns
 from edge_sdk.converters.loaders.checkpoint.user_code import UserCode
-from edge_sdk.converters.loaders.families.base import Reading, Tap
+from edge_sdk.converters.loaders.families.base import ASK_FOR_TENSORS, Reading, Tap
 from edge_sdk.converters.loaders.families.preprocessing import LOGITS, not_a_classifier
 from edge_sdk.converters.loaders.modules import tracing
 from edge_sdk.converters.loaders.modules.batch_norms import first_layer
@@ -198,7 +198,7 @@ def _odd_head(place: object) -> EdgeError:
     return EdgeError(
         place,
         "its head does not decode its outputs as the stock head of its family does",
-        "Convert it with --task raw to get its tensors.",
+        ASK_FOR_TENSORS,
     )
 
 

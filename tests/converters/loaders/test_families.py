@@ -14,25 +14,10 @@ from edge_sdk.converters.loaders import load_source
 from edge_sdk.converters.loaders.checkpoint.revive import revive
 from edge_sdk.converters.loaders.checkpoint.unpickle import read_checkpoint
 from tests.checkpoints import ANCHORS, save_yolov5
+from tests.converters.loaders.models import export_onnx, ultralytics_model, yolov5_table
 from tests.graphs import Net, random_pixels, randomised
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-
-
-def ultralytics_model(description, kind="DetectionModel", classes=3):
-    from ultralytics.nn import tasks
-
-    model = getattr(tasks, kind)(description, nc=classes, verbose=False)
-    model.names = {number: chr(ord("a") + number) for number in range(classes)}
-    for name, module in model.named_modules():
-        if "dfl" not in name and isinstance(module, nn.Conv2d | nn.BatchNorm2d):
-            randomised(module)
-    return model.eval()
-
-
-def export_onnx(model, file, size=(96, 128), **options):
-    torch.onnx.export(model.eval(), (torch.rand(1, 3, *size),), file, dynamo=False, input_names=["images"], **options)
-    return file
 
 
 @pytest.mark.parametrize(
@@ -165,28 +150,22 @@ def test_a_fixed_size_ultralytics_export_is_cut_and_freed(description, end_to_en
 
 
 def test_the_anchors_of_a_yolov5_export_are_recovered(tmp_path):
-    def decoded(m, x):
-        rows = []
-        for logits, stride, anchors in zip(m.network(x), (8, 16, 32), ANCHORS, strict=False):
-            _, _, height, width = logits.shape
-            values = logits.view(1, 3, 7, height, width).permute(0, 1, 3, 4, 2).sigmoid()
-            cells = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1)
-            centre = (2 * values[..., :2] - 0.5 + cells) * stride
-            size = 4 * values[..., 2:4] ** 2 * torch.tensor(anchors).view(1, 3, 1, 1, 2)
-            rows.append(torch.cat([centre, size, values[..., 4:]], -1).view(1, -1, 7))
-        return torch.cat(rows, 1)
-
     checkpoint = save_yolov5(tmp_path / "best.pt")
     network = revive(read_checkpoint(checkpoint)["model"], checkpoint, None)
     axes = {"images": {0: "batch", 2: "height", 3: "width"}}
-    file = export_onnx(Net(decoded, network=network), tmp_path / "best.onnx", opset_version=12, dynamic_axes=axes)
+    file = export_onnx(
+        Net(lambda m, x: yolov5_table(m.network(x), 2), network=network),
+        tmp_path / "best.onnx",
+        opset_version=12,
+        dynamic_axes=axes,
+    )
     manifest = edge_sdk.load(edge_sdk.convert(file, output=tmp_path / "out", imgsz=128)).bundle.manifest
     assert np.allclose([np.ravel(level.anchors) for level in manifest.head.levels], ANCHORS[:3], atol=0.01)
     assert manifest.stem is not None
 
 
 @pytest.mark.parametrize("target", ["ncnn", "tflite", "onnx"])
-def test_any_other_network_returns_its_raw_tensors(target, tmp_path):
+def test_a_classifier_returns_its_raw_tensors_on_request(target, tmp_path):
     torch.manual_seed(0)
     model = timm.create_model("resnet18", zero_init_last=False).train()
     given = export_onnx(model, tmp_path / "resnet.onnx", (64, 64)) if target == "tflite" else model
