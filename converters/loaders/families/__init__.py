@@ -1,10 +1,10 @@
 """Recognising a model by its head. A new family is one file and one entry of `FAMILIES`.
 
-ONNX files need no PyTorch, so these files do not import it.
+ONNX files need no PyTorch, so importing these files does not import it.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from edge_sdk.converters.loaders.families import timm, torchvision, ultralytics, yolov5, yolox
 from edge_sdk.converters.loaders.families.base import GIVE_A_STOCK_MODEL, Reading
@@ -12,15 +12,20 @@ from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.core.errors import EdgeError
 
 
-class Family(Protocol):
-    def in_module(self, network: Any, head: Any, nms_free: bool, place: object) -> Iterator[Reading]:
-        """Each way to read `head`, which may be any module of `network`, the likeliest first."""
+class Family(NamedTuple):
+    # Each way to read one module of a network, the likeliest first. It takes both, `nms_free` and a place.
+    in_module: Callable[[Any, Any, bool, object], Iterable[Reading]]
+    # The readings of an ONNX file that its own output confirms. None, if nothing marks the family's exports.
+    in_graph: Callable[[GraphEnds], Iterable[Reading]] = lambda _: ()
 
-    def in_graph(self, ends: GraphEnds) -> Iterator[Reading]:
-        """The readings of an ONNX file that its own output confirms."""
 
-
-FAMILIES: tuple[Family, ...] = (ultralytics, yolov5, yolox, torchvision, timm)
+FAMILIES = (
+    Family(ultralytics.in_module, ultralytics.in_graph),
+    Family(yolov5.in_module, yolov5.in_graph),
+    Family(yolox.in_module, yolox.in_graph),
+    Family(torchvision.in_module),
+    Family(timm.in_module),
+)
 
 _OTHER_TASKS = {
     "SemanticSegment": "a semantic segmentation",

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from edge_sdk.converters.loaders.families.base import Reading, is_from
-from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.converters.loaders.families.preprocessing import IMAGENET_HABIT, Preprocessing, declared, filter_for
 from edge_sdk.converters.loaders.families.torchvision import imagenet_names
 from edge_sdk.converters.loaders.pixel_evidence import Expectation
@@ -23,11 +22,6 @@ def in_module(network: Any, model: Any, nms_free: bool, place: object) -> Iterat
     reading = Preprocessing(None, pixels, (height, width), share, kind, stretches).of_module(network)
     names = tuple(config.get("label_names") or ())
     yield replace(reading, names=names, likely_names=imagenet_names(network), is_tentative=True)
-
-
-def in_graph(ends: GraphEnds) -> Iterator[Reading]:
-    """Nothing in an export says that it is one."""
-    yield from ()
 
 
 def configuration(model: Any) -> dict[str, Any]:

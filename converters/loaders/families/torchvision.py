@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import Any
 
 from edge_sdk.converters.loaders.families.base import Reading
-from edge_sdk.converters.loaders.families.graph_ends import GraphEnds
 from edge_sdk.converters.loaders.families.preprocessing import IMAGENET_HABIT, Preprocessing, filter_for
 
 _IMAGENET_CLASSES = 1000
@@ -23,11 +22,6 @@ def in_module(network: Any, model: Any, nms_free: bool, place: object) -> Iterat
     origin, kind = "torchvision's preset for this architecture does", filter_for(preset.interpolation)
     reading = Preprocessing(origin, IMAGENET_HABIT, (side, side), share, kind).of_module(network)
     yield replace(reading, likely_names=imagenet_names(network), is_tentative=True)
-
-
-def in_graph(ends: GraphEnds) -> Iterator[Reading]:
-    """Nothing in an export says that it is one."""
-    yield from ()
 
 
 def imagenet_names(network: Any) -> tuple[str, ...]:

@@ -48,10 +48,10 @@ def in_module(network: Any, head: Any, nms_free: bool, place: object) -> Iterato
     if one_to_one:
         head._end2end = True  # where it was switched off, some Ultralytics releases skip that head
     kinds, prefix = _kinds_of(head), "one2one_" * one_to_one
+    # YOLOv9 trains with one or two auxiliary heads, which come before its main one.
+    choices: list[tuple[str, ...]] = [("cv6", "cv7"), ("cv4", "cv5"), ("cv2", "cv3")]
     if kinds[0].extra:
         choices = [("cv2", "cv3", "cv4_kpts" if hasattr(head, "cv4_kpts") else "cv4")]
-    else:  # YOLOv9 trains with one or two auxiliary heads, which come before its main one
-        choices = [("cv6", "cv7"), ("cv4", "cv5"), ("cv2", "cv3")]  # type: ignore[list-item]
     for names, kind in product(choices, kinds):
         branches = [getattr(head, prefix + name, None) or () for name in names]
         if all(len(branch) == len(head.stride) for branch in branches):
@@ -64,7 +64,7 @@ def _kinds_of(head: Any) -> list[_Kind]:
     if hasattr(head, "proto"):
         return [_MASKS]
     if hasattr(head, "kpt_shape"):
-        return sorted(_KEYPOINTS, key=lambda kind: kind.keypoint_values != head.kpt_shape[-1])
+        return _KEYPOINTS
     return _ANGLES if hasattr(head, "ne") else [_Kind()]
 
 
@@ -83,7 +83,7 @@ def _candidates(ends: GraphEnds) -> Iterator[Reading]:
         return
     # Oriented boxes are suppressed with a top-k and plain arithmetic, which only the values tell from a top-k alone.
     may_be_free = "TopK" in ends.decoding_ops and "NonMaxSuppression" not in ends.decoding_ops
-    for nms, order, kind in product((not may_be_free, True)[: 1 + may_be_free], permutations(range(count)), kinds):
+    for nms, order, kind in product((False, True) if may_be_free else (True,), permutations(range(count)), kinds):
         branches = {stride: [nodes[index].name for index in order] for stride, nodes in ends.scales.items()}
         yield _reading(branches, nms, kind, ends.prototypes)
 

@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from edge_sdk.converters.loaders.modules.tracing import tensors_in
 
+_LAYERS = ("linear", "conv2d")
 _SOFTMAXES = ("softmax", "log_softmax")
 
 
@@ -44,14 +45,17 @@ def find_logits(network: nn.Module, x: Tensor) -> Logits | None:
     if not returned or not _is_vector(returned[0]):
         return None
     values = returned[0].flatten()
+    if not values.isfinite().all():  # the caller says that training has diverged
+        return Logits(returned[0], False)
     alike = [step for step in log.steps if step.values.shape == values.shape]
     maker = next((step for step in alike if torch.equal(step.values, values)), _Step("", None, values))
     if maker.op in _SOFTMAXES:
         total = (values if maker.op == "softmax" else values.exp()).sum()
         return Logits(maker.operand, len(returned) == 1) if abs(total - 1) < 1e-3 else None
-    if maker.op == "sigmoid" or any(step.op in _SOFTMAXES for step in alike):
+    last_layer = next((step.op for step in reversed(alike) if step.op in (*_LAYERS, *_SOFTMAXES)), None)
+    if maker.op == "sigmoid" or last_layer in _SOFTMAXES:  # such as the mean of several softmaxes
         return None
-    return Logits(returned[0], len(returned) == 1 and maker.op in ("linear", "conv2d"))
+    return Logits(returned[0], len(returned) == 1 and maker.op in _LAYERS)
 
 
 def _is_vector(value: Any) -> bool:

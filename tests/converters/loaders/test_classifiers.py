@@ -183,6 +183,12 @@ def test_what_has_no_logits_cannot_be_a_classifier(model, tmp_path):
             load_source(given, task="classify").export(32, 32)
 
 
+def test_a_softmax_inside_a_classifier_is_not_taken_for_its_last():
+    gate = Net(lambda m, x: x * m.shares.softmax(0)[0], shares=nn.Parameter(torch.rand(4)))
+    model = nn.Sequential(gate, own_classifier())
+    assert np.allclose(load_source(model, task="classify").run(BATCH)["logits"], model(torch.tensor(BATCH)).detach())
+
+
 def test_an_own_classifier_is_prepared_as_its_backbone_or_its_channels_suggest():
     wrapped = Net(lambda m, x: m.backbone(x), backbone=timm.create_model("test_resnet"))
     assert load_source(wrapped, task="classify").input == load_source(wrapped.backbone).input
