@@ -15,11 +15,15 @@ from edge_sdk.core.results import Detections
 from edge_sdk.datasets import Dataset, Sample, load_dataset
 from edge_sdk.inference.evaluation import evaluate
 from edge_sdk.media.images import read_image, write_image
-from edge_sdk.tasks.scoring.objects import score
+from edge_sdk.tasks.scoring.objects import BoxMap
 from tests.labelled_sets import write_coco
 from tests.user_files import edit_names
 
 SIDE = 256
+
+
+def score(dataset, detections, sizes, class_map):
+    return BoxMap().score(dataset, zip(dataset.samples, detections, sizes, strict=True), class_map)
 
 
 def random_image(chance, classes, detections):

@@ -81,13 +81,6 @@ class ShapeMap(BoxMap, ABC):
         return dataset.digest(lambda shape: (shape.area, self.read(shape)))
 
 
-def score(
-    dataset: Dataset, detections: Sequence[Detections], sizes: Sequence[tuple[int, ...]], class_map: np.ndarray
-) -> Scores:
-    """Of boxes. `detections` and `sizes` (height, width) follow the order of the dataset's samples."""
-    return BoxMap().score(dataset, zip(dataset.samples, detections, sizes, strict=True), class_map)
-
-
 def stated_areas(sample: Sample, otherwise: np.ndarray, pixels: int) -> np.ndarray:
     pairs = zip(sample.shapes, otherwise, strict=True)
     # Rounded, so that an area right on the border between two sizes stays there.
