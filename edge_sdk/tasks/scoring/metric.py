@@ -55,7 +55,3 @@ def cells(values: Iterable[float | None]) -> list[str]:
 
 def class_table(heading: str, by_class: Mapping[str, float]) -> Table:
     return ("Class", heading), list(zip(by_class, cells(by_class.values()), strict=True))
-
-
-def capitalised(name: str) -> str:
-    return name if name.startswith("mAP") else name[0].upper() + name[1:]

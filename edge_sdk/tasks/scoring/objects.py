@@ -13,7 +13,7 @@ from edge_sdk.datasets import Dataset, Sample
 from edge_sdk.datasets.names import match_classes
 from edge_sdk.datasets.shapes import Shape
 from edge_sdk.tasks.scoring import average_precision as rules
-from edge_sdk.tasks.scoring.metric import Metric, Scored, Table, capitalised, cells, class_table
+from edge_sdk.tasks.scoring.metric import Metric, Scored, Table, cells, class_table
 from edge_sdk.tasks.scoring.tally import OPERATING_CONF, Scores, Tally
 
 EVALUATION_CONF = 0.001
@@ -52,7 +52,7 @@ class ShapeScores(Scores):
     box_map50: float
 
     def tables(self) -> list[Table]:
-        name, (headings, rows) = capitalised(self.metric), super().tables()[-1]
+        name, (headings, rows) = self.metric[0].upper() + self.metric[1:], super().tables()[-1]
         return [
             class_table(name.replace("mAP", "AP"), self.ap_by_class),
             (("Box mAP50-95", "Box mAP50"), [cells((self.box_map, self.box_map50))]),
