@@ -22,12 +22,12 @@ def load_class_folders(root: Path) -> Dataset:
     samples = []
     for folder in _folders(scored):
         class_id = np.array([names.index(folder.name)])
-        samples += [Sample(image, box, class_id, no_crowd, whole_picture=True) for image in find_images(folder)]
+        samples += [Sample(image, box, class_id, no_crowd) for image in find_images(folder)]
     if not samples:
         raise EdgeError(scored, "it has no class folders with images in them", _ADVICE)
     loose = sorted(path.name for path in scored.glob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
     remarks = [f"{len(loose)} images, such as {name}, are in no class folder and are left out." for name in loose[:1]]
-    return Dataset(root, tuple(names), samples, tuple(remarks))
+    return Dataset(root, tuple(names), samples, tuple(remarks), has_boxes=False)
 
 
 def _splits(root: Path) -> list[Path]:

@@ -22,7 +22,6 @@ class Sample:
     area: np.ndarray | None = None  # COCO's mask areas in pixels; else the boxes' are used
     labelled_size: tuple[float, float] | None = None  # the height and width that COCO lists
     shapes: Sequence[Shape] = ()  # one for each box
-    whole_picture: bool = False  # its one label is the picture's class, and no object's
 
     def check_size(self, height: int, width: int) -> None:
         """Labels fit a scaled copy of their picture, but not a turned or cropped one."""
@@ -39,6 +38,7 @@ class Dataset:
     names: tuple[str, ...]
     samples: list[Sample]
     remarks: tuple[str, ...] = ()  # oddities that do not stop it from being scored
+    has_boxes: bool = True  # else a sample's one label is its picture's class, and no object's
 
     @cached_property
     def labelled_classes(self) -> set[int]:
@@ -47,10 +47,6 @@ class Dataset:
     @property
     def has_labels(self) -> bool:
         return bool(self.labelled_classes)
-
-    @property
-    def has_boxes(self) -> bool:
-        return not any(sample.whole_picture for sample in self.samples)
 
     def digest(self, read: Callable[[Shape], object] | None = None) -> str:
         """Tells datasets apart wherever they lie, since most are called data.yaml. `read` adds a part of each shape."""
