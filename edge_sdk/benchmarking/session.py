@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from edge_sdk.benchmarking import android, local, storage
+from edge_sdk.benchmarking import local, storage
 from edge_sdk.benchmarking.analysis import analyse, describe
+from edge_sdk.benchmarking.android import harness
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.benchmarking.recording import Recording
 from edge_sdk.benchmarking.results import Result
@@ -78,7 +79,7 @@ class Session:
             save()
 
         if phone:
-            android.benchmark(self.bundles, plan, keep, phone[1])
+            harness.benchmark(self.bundles, plan, keep, phone[1])
         else:
             local.benchmark(self.bundles, plan, keep, Board.detect())
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from edge_sdk import EdgeError
 from edge_sdk.benchmarking.analysis import analyse, describe
-from edge_sdk.benchmarking.android import benchmark
 from edge_sdk.benchmarking.android.adb import Adb
+from edge_sdk.benchmarking.android.harness import benchmark
 from edge_sdk.benchmarking.android.phones import find_phones
 from edge_sdk.benchmarking.plan import Plan
 from edge_sdk.bundle.reading import open_bundle
