@@ -8,12 +8,12 @@ from edge_sdk.core.errors import EdgeError
 
 _TIMEOUT_S = 30
 TRANSFER_TIMEOUT_S = 600
-_CONNECT = "Turn on USB debugging and plug it in, or run `adb connect ADDRESS:PORT`."
+CONNECT = "Turn on USB debugging and plug it in, or run `adb connect ADDRESS:PORT`."
 _NOT_READY = {
     "unauthorized": ("the phone has not authorised this computer", "Unlock it and accept its debugging prompt."),
     "offline": ("the phone was disconnected", "Check the cable or the Wi-Fi, and run `adb reconnect offline`."),
     "no": ("this user may not open the phone's USB port", "Install Android's udev rules, and join the plugdev group."),
-    "absent": ("the phone is not connected", _CONNECT),
+    "absent": ("the phone is not connected", CONNECT),
 }
 
 
@@ -54,10 +54,6 @@ def device_states() -> dict[str, str]:
 
 def not_ready(serial: str, state: str) -> EdgeError:
     return EdgeError(serial, *_NOT_READY.get(state, (f"the phone is in {state} mode", "Let it start up fully.")))
-
-
-def no_phone() -> EdgeError:
-    return EdgeError("adb", "no phone is connected", _CONNECT)
 
 
 def _adb(*arguments: object, place: str, timeout_s: float) -> subprocess.CompletedProcess[str]:

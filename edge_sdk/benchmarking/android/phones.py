@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from edge_sdk.benchmarking.android.adb import Adb, device_states, no_phone, not_ready
+from edge_sdk.benchmarking.android.adb import CONNECT, Adb, device_states, not_ready
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.progress import say
 
@@ -62,7 +62,7 @@ def find_phones(serials: str | None) -> list[Phone]:
     if named := serials or os.environ.get("ANDROID_SERIAL"):
         states = {serial: states.get(serial, "absent") for serial in named.split(",")}
     if not states:
-        raise no_phone()
+        raise EdgeError("adb", "no phone is connected", CONNECT)
     ready = [Adb(serial) for serial, state in states.items() if state == "device"]
     for serial, state in states.items():
         if state != "device":
