@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -80,7 +79,8 @@ def _run_blocks(
         for number, index in enumerate(order, 1):
             bundle, record = bundles[index], Record()
             recording = Recording(bundle=str(bundle.path), device=phone.name, details=phone.details())
-            if note := cool_down(partial(_temperature_c, phone), start.temperature_c, plan.cooldown_s):
+            note = cool_down(lambda: battery.read_state(phone.adb).temperature_c, start.temperature_c, plan.cooldown_s)
+            if note:
                 recording.notes.append(note)
             say(f"{phone.name}: timing {bundle.path} for {plan.block_s:g} s (block {number} of {len(order)})")
             try:
@@ -97,10 +97,6 @@ def _run_blocks(
         if verdict.wrong:
             next_step = "Do not use this bundle on this phone. Try another --device, or convert it with more precision."
             raise EdgeError(f"{phone.name}: {bundles[index].path}", verdict.sentence, next_step)
-
-
-def _temperature_c(phone: Phone) -> float | None:
-    return battery.read_state(phone.adb).temperature_c
 
 
 def _run_block(phone: Phone, job_file: str, plan: Plan, record: Record, recording: Recording) -> None:
