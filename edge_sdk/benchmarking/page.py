@@ -72,19 +72,14 @@ def _window_latency(result: Result) -> Points:
     return [x for x, _ in points], [y for _, y in points]
 
 
-def _against_speed(result: Result, accuracy: float | None) -> Points:
-    return ([], []) if accuracy is None else ([result.latency.total.p50], [accuracy])
-
-
 def _map_against_speed(scoring: summary.Scoring, result: Result) -> Points:
-    return _against_speed(result, result.map if summary.scoring_of(result) == scoring else None)
+    if result.map is None or summary.scoring_of(result) != scoring:
+        return [], []
+    return [result.latency.total.p50], [result.map]
 
 
 def _int8_change_against_speed(metric: str, result: Result) -> Points:
-    return _against_speed(result, _int8_change(result) if result.model.short_metric == metric else None)
-
-
-def _int8_change(result: Result) -> float | None:
-    if result.model.precision != "int8":
-        return 0.0
-    return None if result.model.int8_drop is None else -result.model.int8_drop
+    drop = result.model.int8_drop if result.model.precision == "int8" else 0
+    if drop is None or result.model.short_metric != metric:
+        return [], []
+    return [result.latency.total.p50], [-drop]
