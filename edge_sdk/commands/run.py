@@ -48,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> int:
     saver = Saver(arguments.save)
 
     def processed() -> Generator[tuple["SourceFrame", Any], None, None]:
-        with closing(results), saver:
+        with closing(results), closing(saver):
             for found in results:
                 frame = reader.pending.popleft()
                 if arguments.save:

@@ -23,16 +23,10 @@ class Saver:
         self.saved_any = False
         self.unsaved: set[Source] = set()
 
-    def __enter__(self) -> "Saver":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._close_video()
-
     def write(self, frame: SourceFrame, picture: np.ndarray) -> None:
         name, size = frame.source.saved_as, (picture.shape[1], picture.shape[0])
         if self._video and (frame.source is not self._source or size != self._video.size):
-            self._close_video()
+            self.close()
         self._source = frame.source
         if frame.number is None:
             name = name if name.suffix.lower() in WRITTEN_SUFFIXES else name.with_suffix(".jpg")
@@ -46,6 +40,12 @@ class Saver:
             self.unsaved.add(frame.source)
             cause = f"its frames are {size[0]}x{size[1]}, and a saved video has at most {LONGEST_SIDE} pixels a side"
             say(f"Not saving {EdgeError(frame.source.name, cause, 'Scale it down.')}")
+
+    def close(self) -> None:
+        """End the video that is being written."""
+        video, self._video = self._video, None
+        if video:
+            video.close()
 
     def _write_picture(self, name: Path, picture: np.ndarray) -> None:
         file = self._claim(name)
@@ -63,8 +63,3 @@ class Saver:
         free.touch(exist_ok=False)
         self.saved_any = True
         return free
-
-    def _close_video(self) -> None:
-        video, self._video = self._video, None
-        if video:
-            video.close()
