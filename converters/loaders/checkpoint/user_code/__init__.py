@@ -11,6 +11,7 @@ from typing import Any
 from edge_sdk.converters.loaders.checkpoint.unknown import Gap, loading
 from edge_sdk.converters.loaders.checkpoint.user_code.guard import guarded
 from edge_sdk.converters.loaders.checkpoint.user_code.importer import Importer
+from edge_sdk.converters.loaders.checkpoint.user_code.patches import replaced
 from edge_sdk.converters.loaders.checkpoint.user_code.rewriting import DEFINITIONS, parse, top_level
 from edge_sdk.core.errors import EdgeError
 from edge_sdk.core.paths import find_files
@@ -120,7 +121,8 @@ class UserCode:
         for file in self._files:
             is_script = "__main__" in self._texts[file] or not file.with_name("__init__.py").exists()
             if is_script and str(file) not in loaded and _SAVES_A_MODEL.search(self._texts[file]):
-                with suppress(EdgeError), self._importer.closed():  # one that does not parse did not run
+                # One that does not parse did not run.
+                with suppress(EdgeError), replaced(self._importer, "may_load", False):
                     names = {"__package__": "", "__file__": str(file)}
                     gap = Gap("", "a value that this script changes", "Give --code the script that trained it.")
                     self._importer.runtime.give_up(parse(file), names, names, gap)

@@ -35,7 +35,7 @@ class Importer:
         self._prefix = f"{PRIVATE_PREFIX}{next(_serial)}."
         self._builtins = vars(builtins) | {RUNTIME_NAME: self.runtime, "__import__": self._import}
         self._sys: Any = _private_sys(f"{self._prefix}sys", home)
-        self._may_load = True
+        self.may_load = True  # else code is analysed against only the modules that are loaded
         self.libraries: set[str] = set()  # the installed packages that the code imports
 
     def add_root(self, folder: Path) -> None:
@@ -70,18 +70,9 @@ class Importer:
             del sys.modules[module.__name__]
             runtime.attempts, runtime.loops = outer
 
-    @contextmanager
-    def closed(self) -> Iterator[None]:
-        """Analyse other scripts against the modules that are loaded, without loading more."""
-        self._may_load = False
-        try:
-            yield
-        finally:
-            self._may_load = True
-
     def own_module(self, name: str) -> types.ModuleType | None:
         """The user's module of this name, or None if it is a library's or nobody's."""
-        if name in self.modules or not self._may_load:
+        if name in self.modules or not self.may_load:
             return self.modules.get(name)
         parent_name, _, last = name.rpartition(".")
         if not parent_name:
