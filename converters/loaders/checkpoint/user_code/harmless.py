@@ -90,11 +90,8 @@ def is_harmless(function: Any) -> bool:
     if not inspect.isroutine(function):
         return is_users(function) or _computes(function, type(function).__module__)
     owner = getattr(function, "__objclass__", type(getattr(function, "__self__", None)))
-    return is_users(function) or is_users(owner) or _computes(function, _module_of(function) or owner.__module__)
-
-
-def _module_of(function: Any) -> str | None:
-    return getattr(function, "__module__", None)
+    module = getattr(function, "__module__", None) or owner.__module__
+    return is_users(function) or is_users(owner) or _computes(function, module)
 
 
 def _computes(function: Any, module: str) -> bool:
