@@ -141,12 +141,9 @@ class _Rewriter(ast.NodeTransformer):
         is_mangled = node.attr.startswith("__") and not node.attr.endswith("__")
         if isinstance(node.ctx, ast.Load) and not is_mangled:
             return _ask("get", node, self.visit(node.value), node.attr)
-        return self._part(node)
+        return self.visit_Subscript(node)
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        return self._part(node)
-
-    def _part(self, node: ast.Attribute | ast.Subscript) -> ast.expr:
+    def visit_Subscript(self, node: ast.Attribute | ast.Subscript) -> ast.expr:
         node = self.generic_visit(node)
         if isinstance(node.ctx, ast.Load):
             return _ask("seen", node, node)
