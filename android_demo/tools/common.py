@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from edge_sdk.bundle.reading import file_digest
 from edge_sdk.core.errors import EdgeError
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -24,12 +23,3 @@ def run(*command: object, **options: Any) -> None:
     if done.returncode:
         sys.stderr.write(done.stdout)
         raise EdgeError(Path(words[0]).name, f"it ended with status {done.returncode}", "Its output is above.")
-
-
-def pip_download(requirement: str, folder: Path, *options: str) -> None:
-    run(sys.executable, "-m", "pip", "download", "--no-deps", *options, "--dest", folder, requirement)
-
-
-def require_digest(file: Path, sha256: str) -> None:
-    if file_digest(file) != sha256:
-        raise EdgeError(file, "this is not the file that the build expects", "Delete it and build again.")

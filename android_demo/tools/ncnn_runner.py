@@ -4,13 +4,15 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from android_demo.tools.common import BUILD, PROJECT, pip_download, require_digest, run
+from android_demo.tools.common import BUILD, PROJECT, run
 from edge_sdk.benchmarking.android.app import CACHE
-from edge_sdk.core.errors import require
+from edge_sdk.bundle.reading import file_digest
+from edge_sdk.core.errors import EdgeError, require
 from edge_sdk.core.progress import say
 
 VERSION = "1.0.20261020"
@@ -61,9 +63,10 @@ def _build_library(environment: dict[str, str]) -> Path:
 def _fetch_source(work: Path) -> Path:
     # The package stamps itself with today's date as its version, which only the legacy resolver lets pass.
     options = ["--no-binary=ncnn", "--no-build-isolation", "--use-deprecated=legacy-resolver"]
-    pip_download(f"ncnn=={VERSION}", work, *options)
+    run(sys.executable, "-m", "pip", "download", "--no-deps", *options, "--dest", work, f"ncnn=={VERSION}")
     archive = work / f"ncnn-{VERSION}.tar.gz"
-    require_digest(archive, SOURCE_SHA256)
+    if file_digest(archive) != SOURCE_SHA256:
+        raise EdgeError(archive, "this is not the file that the build expects", "Delete it and build again.")
     shutil.unpack_archive(archive, work)
     return work / f"ncnn-{VERSION}"
 
