@@ -10,8 +10,10 @@ from edge_sdk.benchmarking.android.app import CACHE
 
 def tool(name: str) -> Path | str:
     """aapt2, zipalign, apksigner or dexdump."""
-    build_tools = _sdk_build_tools()
-    return build_tools / name if build_tools else name
+    if not (sdk := os.environ.get("ANDROID_HOME")):
+        return name
+    folders = {tuple(map(int, re.findall(r"\d+", path.name))): path for path in Path(sdk).glob("build-tools/*.*.*")}
+    return folders[max(folders)] / name if folders else name
 
 
 def signing_options() -> list[object]:
@@ -22,10 +24,3 @@ def signing_options() -> list[object]:
         key = ["-alias", "edge-demo", "-keyalg", "RSA", "-keysize", 3072, "-validity", 10_000, "-dname", "CN=Edge SDK"]
         run("keytool", "-genkeypair", "-keystore", keystore, "-storepass", "android", *key, umask=0o077)
     return ["--ks", keystore, "--ks-pass", "pass:android"]
-
-
-def _sdk_build_tools() -> Path | None:
-    if not (sdk := os.environ.get("ANDROID_HOME")):
-        return None
-    folders = {tuple(map(int, re.findall(r"\d+", path.name))): path for path in Path(sdk).glob("build-tools/*.*.*")}
-    return folders[max(folders)] if folders else None
