@@ -93,7 +93,7 @@ public final class Probe {
 
     private static Object detect(Job job) throws IOException {
         ModelBundle bundle = ModelBundle.open(job.folder);
-        try (Detector detector = Detector.open(bundle, StandInApp.engines(), job.device, job.threads)) {
+        try (Detector detector = new Detector(bundle, StandInApp.engines(), job.device, job.threads)) {
             List<Event.Check> frames = new ArrayList<>();
             for (Frame frame : job.frames) {
                 frames.add(new Event.Check(detector.detect(frame, job.check), job.checkValues));

@@ -37,7 +37,7 @@ abstract class DetectingScreen extends Screen {
         if (detector == null) {
             ModelBundle bundle = ModelBundle.open(Paths.get(getIntent().getStringExtra(BUNDLE)));
             String device = getIntent().getStringExtra(DEVICE);
-            detector = Detector.open(bundle, PhoneEngines.of(this), device, PhoneEngines.MACHINE.fastCores());
+            detector = new Detector(bundle, PhoneEngines.of(this), device, PhoneEngines.MACHINE.fastCores());
         }
         return detector;
     }

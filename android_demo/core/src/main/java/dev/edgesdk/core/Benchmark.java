@@ -47,7 +47,7 @@ public final class Benchmark {
         loaded.clusters = machine.clusters;
         loaded.threads = job.threads == null ? machine.fastCores() : job.threads;
         double loadStartS = Event.now();
-        try (Detector detector = Detector.open(bundle, engines, job.device, loaded.threads)) {
+        try (Detector detector = new Detector(bundle, engines, job.device, loaded.threads)) {
             double loadEndS = Event.now();
             detect(detector, job, 0);
             loaded.firstFrameMs = (Event.now() - loadEndS) * 1000;

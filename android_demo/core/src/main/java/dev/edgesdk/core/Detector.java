@@ -21,13 +21,9 @@ public final class Detector implements Closeable {
         Map<String, Tensor> outputs;
     }
 
-    private Detector(Manifest manifest, Engine engine) {
-        this.manifest = manifest;
-        this.engine = engine;
-    }
-
-    public static Detector open(ModelBundle bundle, Engines engines, String device, int threads) throws IOException {
-        return new Detector(bundle.manifest, engines.open(bundle, device, threads));
+    public Detector(ModelBundle bundle, Engines engines, String device, int threads) throws IOException {
+        manifest = bundle.manifest;
+        engine = engines.open(bundle, device, threads);
     }
 
     public Result detect(Frame frame, Thresholds thresholds) throws IOException {

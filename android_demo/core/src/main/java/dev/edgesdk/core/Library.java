@@ -45,7 +45,7 @@ public final class Library {
             if (!Files.exists(staging.resolve(ModelBundle.MANIFEST_NAME))) {
                 throw new EdgeException(archiveName, "this is not a zipped bundle", ZIP_IT);
             }
-            try (Detector detector = Detector.open(ModelBundle.open(staging), engines, "cpu", 1)) {
+            try (Detector detector = new Detector(ModelBundle.open(staging), engines, "cpu", 1)) {
                 detector.detect(Frame.generated(64, 64), Thresholds.DEFAULT);
             }
             return Files.move(staging, unusedFolder(archiveName));
