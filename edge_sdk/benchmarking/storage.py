@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from edge_sdk.benchmarking.page import render_page
 from edge_sdk.benchmarking.results import FORMAT_VERSION, Energy, Latency, Model, Report, Result, Stages, report_of
 from edge_sdk.core.errors import EdgeError
-from edge_sdk.core.versioned import read_versioned
+from edge_sdk.core.versioned import parse_versioned
 
 JSON_NAME = "benchmark.json"
 _NAMES = (JSON_NAME, "benchmark.csv", "benchmark.html")
@@ -25,7 +25,7 @@ def read_results(file: Path) -> list[Result]:
     next_step = f"Give a bundle's folder, or a {JSON_NAME} that edge-bench saved."
     if file.stat().st_size > _MAX_BYTES:
         raise EdgeError(file, f"saved results are never over {_MAX_BYTES // 10**6} MB", next_step)
-    return read_versioned(file, Report, FORMAT_VERSION, next_step).results
+    return parse_versioned(file, file.read_bytes(), Report, FORMAT_VERSION, next_step).results
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from edge_sdk.bundle.manifest import FORMAT_VERSION, Manifest
 from edge_sdk.bundle.migrations import migrate
 from edge_sdk.bundle.rules import first_fault
 from edge_sdk.core.errors import EdgeError
-from edge_sdk.core.versioned import read_versioned
+from edge_sdk.core.versioned import parse_versioned
 from edge_sdk.tasks import TASKS
 
 MANIFEST_NAME = "manifest.json"
@@ -33,15 +33,16 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     (folder / NAMES_NAME).write_bytes(_encoded(fields.pop("names")))
     content = _encoded(fields)
     (folder / MANIFEST_NAME).write_bytes(content)
-    (folder / HASH_NAME).write_bytes(f"{hashlib.sha256(content).hexdigest()}  {MANIFEST_NAME}\n".encode())
+    (folder / HASH_NAME).write_bytes(_digest(content) + f"  {MANIFEST_NAME}\n".encode())
 
 
 def read_manifest(file: Path) -> Manifest:
     """With its class names, and only if it can be relied on."""
-    fields = _read_fields(file)
+    content = _read_bytes(file)
+    fields = _fields(file, content)
     is_hashed = fields["format"] != 1
-    if is_hashed:
-        _check_hash(file)
+    if is_hashed and not _read_bytes(file.with_name(HASH_NAME)).startswith(_digest(content)):
+        raise EdgeError(file, f"it was changed after conversion, and no longer matches {HASH_NAME}", _UNDO)
     if isinstance(task := fields.get("task"), str) and task not in TASKS:
         raise EdgeError(file, f"this release does not know the task {task}", _UPGRADE)
     next_step = _UPGRADE if is_hashed else RESTORE  # what has its hash is as some release wrote it
@@ -59,7 +60,7 @@ def read_manifest(file: Path) -> Manifest:
 
 def read_unchecked(file: Path) -> Manifest:
     """Enough to replace a bundle, which may be a damaged one. `read_edited_names` has the names."""
-    return _typed(file, _read_fields(file), RESTORE)
+    return _typed(file, _fields(file, _read_bytes(file)), RESTORE)
 
 
 def read_edited_names(folder: Path, manifest: Manifest) -> tuple[str, ...]:
@@ -71,9 +72,13 @@ def _encoded(content: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
 
 
-def _read_fields(file: Path) -> dict[str, Any]:
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def _fields(file: Path, content: bytes) -> dict[str, Any]:
     next_step = _UNDO if file.with_name(HASH_NAME).exists() else RESTORE
-    return migrate(read_versioned(file, dict, FORMAT_VERSION, next_step))
+    return migrate(parse_versioned(file, content, dict, FORMAT_VERSION, next_step))
 
 
 def _typed(file: Path, fields: dict[str, Any], next_step: str) -> Manifest:
@@ -81,11 +86,6 @@ def _typed(file: Path, fields: dict[str, Any], next_step: str) -> Manifest:
         return msgspec.convert(fields, Manifest)
     except msgspec.ValidationError as error:
         raise EdgeError(file, f"it cannot be read ({error})", next_step) from error
-
-
-def _check_hash(file: Path) -> None:
-    if not _read_bytes(file.with_name(HASH_NAME)).startswith(hashlib.sha256(_read_bytes(file)).hexdigest().encode()):
-        raise EdgeError(file, f"it was changed after conversion, and no longer matches {HASH_NAME}", _UNDO)
 
 
 def _read_names(file: Path) -> tuple[str, ...]:

@@ -14,14 +14,14 @@ class _Versioned(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
 
 
-def read_versioned(file: Path, schema: type[Content], newest: int, next_step: str) -> Content:
+def parse_versioned(file: Path, content: bytes, schema: type[Content], newest: int, next_step: str) -> Content:
     """The version is read first, so that a newer file is called newer and not damaged."""
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = content.decode("utf-8-sig")
         if (version := msgspec.json.decode(text, type=_Versioned).format) > newest:
             raise EdgeError(
                 file, f"it has format {version}, and this release reads up to {newest}", "Upgrade Edge SDK."
             )
         return msgspec.json.decode(text, type=schema)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise EdgeError(file, f"it cannot be read ({error})", next_step) from error
