@@ -82,7 +82,8 @@ def write_gpu_stem(folded: Workbench, job: Job, network: Network) -> Stem | None
 
 def _run_stem_and_trunk(bench: Workbench, job: Job, stem: Stem, pixels: np.ndarray) -> Tensors:
     """The stem's file is read as the runtime reads it, and computed as the kernels must."""
-    stage = read_convolution(job.path.parent, stem, bench.input)
+    file = job.path.with_name(stem.weights)
+    stage = read_convolution(file, file.read_bytes(), stem, bench.input)
     features = reference(Frame(as_bgr(pixels)), bench.input, stage)
     return open_lowered(bench.target.engine, job, stem.trunk).run(features.astype(np.float32))
 

@@ -23,6 +23,6 @@ def open_stem(kind: str, bundle: Bundle, contents: Mapping[str, bytes]) -> GpuSt
         raise EdgeError(
             bundle.path, "this bundle has no Focus stem for a GPU to run", "Run it without the stem option."
         )
-    convolution = read_convolution(bundle.path, stem, bundle.manifest.input, contents[stem.weights])
+    convolution = read_convolution(bundle.path / stem.weights, contents[stem.weights], stem, bundle.manifest.input)
     stem_class = getattr(import_module(f"edge_sdk.runtimes.stems.{kind}"), _STEMS[kind])
     return stem_class(bundle.manifest.input, convolution)

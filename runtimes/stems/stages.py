@@ -90,12 +90,10 @@ def can_overflow(weight: np.ndarray, bias: np.ndarray) -> bool:
     return bool((255 * np.abs(weight).sum(axis=(1, 2, 3)) + np.abs(bias)).max() >= np.finfo(np.float16).max)
 
 
-def read_convolution(folder: Path, stem: Stem, spec: Input, content: bytes | None = None) -> Convolution:
-    """`content` is that of the weights' file, if it has been read."""
-    file = folder / stem.weights
+def read_convolution(file: Path, content: bytes, stem: Stem, spec: Input) -> Convolution:
     next_step = "Make the bundle again with edge-convert."
     try:
-        with np.load(file if content is None else BytesIO(content)) as arrays:
+        with np.load(BytesIO(content)) as arrays:
             weight, bias = arrays["weight"], arrays["bias"]
     except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
         raise EdgeError(file, f"the stem's weights cannot be read ({first_line(error)})", next_step) from error
