@@ -159,6 +159,29 @@ def test_an_edit_of_format_1_that_keeps_the_rules_is_caught_against_the_model(ta
         edge_sdk.load(bundle, threads=1)(_PIXELS)
 
 
+@pytest.mark.parametrize(
+    "wrong", [np.float32(_PIXELS), _PIXELS[..., :2], _PIXELS[0]], ids=["floats", "two channels", "one row"]
+)
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+def test_a_wrong_array_is_not_blamed_on_a_manifest_of_format_1(target, wrong):
+    detector = edge_sdk.load(STORED / f"format1-{target}", threads=1)
+    with pytest.raises(Exception, match=r"ONNXRuntimeError|XNNPack|Cannot set tensor") as failure:  # their own words
+        detector.infer(wrong)
+    assert "manifest" not in str(failure.value)
+
+
+def test_a_gpu_fault_is_not_blamed_on_a_manifest_of_format_1(monkeypatch):
+    class FailingGpu:
+        provider, threads = "GPU", 1
+
+        def run(self, _):
+            raise EdgeError("device 'cuda'", "it fell off the bus", "Use another device.")
+
+    monkeypatch.setattr("edge_sdk.inference.loading.open_engine", lambda *_, **__: FailingGpu())
+    with pytest.raises(EdgeError, match=r"^device 'cuda': it fell off the bus\. Use another"):
+        edge_sdk.load(STORED / "format1-onnx", threads=1, device="cuda")(_PIXELS)
+
+
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format2-*")), ids=lambda path: path.name)
 @pytest.mark.parametrize("conf", [0.25, 0.01], ids=["staged", "whole"])
 def test_bundles_of_format_2_give_what_their_release_did(stored, conf):

@@ -46,7 +46,7 @@ def load(
         model = Model(folder, network, contents, manifest)
         open_copy = partial(open_engine, manifest.engine, model, device=device)
         engine = ResilientEngine(open_copy, cores if count is None else count, share_of)
-        return UnhashedEngine(engine, model) if manifest.format == 1 else engine
+        return UnhashedEngine(engine, model, manifest.input, device) if manifest.format == 1 else engine
 
     open_with = partial(SparseEngine, open_network, whole=whole, staged=staged)
     engine = open_with(threads)

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge_sdk.bundle.manifest_file import MANIFEST_NAME, RESTORE
 from edge_sdk.core.errors import EdgeError, first_line, is_out_of_memory
+from edge_sdk.core.letterbox import Input
 from edge_sdk.core.tensors import Tensors
 from edge_sdk.runtimes import Engine, Model
 
@@ -17,24 +18,30 @@ _FIRST_CONVOLUTION = re.compile(
 
 
 class UnhashedEngine:
-    def __init__(self, engine: Engine, model: Model) -> None:
+    def __init__(self, engine: Engine, model: Model, spec: Input, device: str) -> None:
         self.provider, self.threads = engine.provider, engine.threads
-        self._engine, self._model = engine, model
-        self._channels = _ncnn_channels(model)
+        self._engine, self._model, self._spec, self._device = engine, model, spec, device
+        if (channels := _ncnn_channels(model)) not in (None, spec.channels):
+            raise self._mismatch(f"it takes {channels}-channel pixels")
 
     def run(self, array: np.ndarray) -> Tensors:
-        if self._channels not in (None, array.shape[2]):
-            raise self._mismatch(f"it takes {self._channels}-channel pixels")
         try:
             outputs = self._engine.run(array)
         except Exception as error:  # the engines' errors share no narrower base
-            if is_out_of_memory(error):
-                raise
+            if self._device != "cpu" or is_out_of_memory(error) or not self._is_as_described(array):
+                raise  # the manifest may well be right
             raise self._mismatch(error.cause if isinstance(error, EdgeError) else first_line(error)) from error
         for name, shape in self._model.network.shapes.items():
             if name not in outputs or (outputs[name].ndim, outputs[name].shape[:2]) != (len(shape), shape[:2]):
                 raise self._mismatch(f"it has no output {name} like {list(shape)}")
         return outputs
+
+    def _is_as_described(self, array: np.ndarray) -> bool:
+        if self._model.network.input != "pixels":  # features come from another part of the bundle
+            return True
+        spec = self._spec
+        sides = (spec.height, spec.width) if spec.fixed else (side + -side % spec.stride for side in array.shape[:2])
+        return array.dtype == np.uint8 and array.shape == (*sides, spec.channels)
 
     def _mismatch(self, symptom: str) -> EdgeError:
         return EdgeError(self._model.folder / MANIFEST_NAME, f"the model does not run as described: {symptom}", RESTORE)
