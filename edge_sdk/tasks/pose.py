@@ -31,7 +31,7 @@ class Pose(Detect):
     name = "pose"
     metric = KeypointMap()
     unit = "points of keypoint mAP50-95"
-    points_per_error = (*Detect.points_per_error, 5000.0)  # the last for a keypoint's squared shift over its box's area
+    points_per_error = (*Detect.points_per_error, 2000.0)  # the last for a keypoint's squared shift over its box's area
 
     def fault(self, shapes: Shapes) -> str | None:
         widths = {shapes[level.extra][1] if level.extra else 0 for level in self.head.levels}
