@@ -29,6 +29,9 @@ class OnnxEngine:
                 # An x86 without VNNI adds pairs of products in 16 bits, where such weights saturate.
                 # On it alone, this picks slower kernels that do not.
                 options.add_session_config_entry(EXACT_INT8_KERNELS, "1")
+            if model.manifest and model.manifest.staged and model.manifest.staged.prototypes:
+                # Two sessions with threads take turns on each frame, and one's idle threads would starve the other's.
+                options.add_session_config_entry("session.force_spinning_stop", "1")
             session = open_session(model, options, [self.provider], "Upgrade onnxruntime, or convert the model again.")
             self._run = lambda batch: session.run(self._names, {network.input: batch})
         else:
