@@ -77,5 +77,5 @@ def median_ms(rivals: Sequence[Callable[[np.ndarray], object]], pixels: np.ndarr
             start = time.perf_counter()
             run(pixels)
             times.append(time.perf_counter() - start)
-        medians.append(round(1000 * statistics.median(times), 2))
+        medians.append(max(round(1000 * statistics.median(times), 2), 0.01))
     return medians
