@@ -24,14 +24,25 @@ _WORTHWHILE_SHARE = 0.08  # of the arithmetic; below it, copying the features ou
 Chains = dict[str, list[Node]]  # for some outputs, the layers that serve each alone, last first
 
 
+def cell_branches(graph: Graph, head: Head, free_size: bool) -> list[Chains]:
+    """For each level, the layers that will run only around the cells that pass. Empty if the network stays whole."""
+    branches = [_chains(graph, level.box, level.extra) for level in head.levels]
+    shared = _private_chain(graph, graph.outputs[head.prototypes]) if head.prototypes else []
+    skipped = sum(map(graph.macs, [*layers_of(branches), *shared]))
+    worthwhile = all(branches) and skipped >= _WORTHWHILE_SHARE * sum(map(graph.macs, graph.nodes))
+    return branches if free_size and worthwhile else []
+
+
+def layers_of(branches: Sequence[Chains]) -> list[Node]:
+    return [node for chains in branches for chain in chains.values() for node in chain]
+
+
 def write_staged(target: Target, job: Job, whole: Network, head: Head) -> Staged | None:
-    graph = job.graph
-    boxes = [_chains(graph, level.box, level.extra) for level in head.levels]
-    prototypes = _chains(graph, head.prototypes) if head.prototypes else {}
-    separate = {name: chain for chains in (*boxes, prototypes) for name, chain in chains.items()}
-    skipped = sum(graph.macs(node) for chain in separate.values() for node in chain)
-    if not (all(boxes) and job.free_size) or skipped < _WORTHWHILE_SHARE * sum(map(graph.macs, graph.nodes)):
+    graph, boxes = job.graph, cell_branches(job.graph, head, job.free_size)
+    if not boxes:
         return None
+    prototypes = _chains(graph, head.prototypes) if head.prototypes else {}
+    separate = {name for chains in (*boxes, prototypes) for name in chains}
     public = {tensor: name for name, tensor in graph.outputs.items() if name not in separate}
 
     def write_branch(chains: Chains, features_name: str) -> Branch:

@@ -1,9 +1,11 @@
 """The precision plan for a model. Candidate plans are judged in the target's real engine, so nothing is simulated."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_sdk.bundle.manifest import Accuracy, Precision
+from edge_sdk.converters.branches import cell_branches, layers_of
 from edge_sdk.converters.graph import Node
 from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.probes import overflow_probes
@@ -18,6 +20,7 @@ from edge_sdk.converters.workbench import Workbench
 # int8 pays on every processor and is served first. Where the estimate is at its best, a cheaper SiLU may then use up
 # some of the margin that it is given.
 _SILU_ALLOWANCE = 1.5
+_WINDOWS_SHARE = 0.05  # of a map, that a branch runs on in a usual picture
 _MOST_DOUBT_FOR_INT8_OUTPUTS = 0.5  # only real objects show how high a head's scores and sizes go
 
 
@@ -51,19 +54,27 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     )
     judge = Judge(material, reference, bench)
 
+    seldom_run = set(layers_of(cell_branches(graph, task.head, not spec.fixed)) if task.head else ())
+
+    def work(layer: Node) -> float:
+        """What there is to gain from a convolution or a SiLU, compared with others of its kind."""
+        return (graph.macs(layer) or math.prod(graph.shape(layer.name))) * (
+            _WINDOWS_SHARE if layer in seldom_run else 1
+        )
+
     def cost(layers: Sequence[Node]) -> float:
         return judge.cost(bench.engine(quantizer.plan(layers)).run)
 
     def quick_cost(layers: Sequence[Node]) -> float:
         return judge.quick_cost(bench.engine(quantizer.plan(layers)).run)
 
-    convs = choose_layers(quantizer.eligible, quantizer.work, cost, quick_cost, max_drop)
+    convs = choose_layers(quantizer.eligible, work, cost, quick_cost, max_drop)
     if not convs:
         note = f"No layer could go to int8 within --max-drop {max_drop:g}, so the bundle is fp16."
         return Outcome(half, notes=(note, *judge.notes()))
     silu_budget = max_drop * (_SILU_ALLOWANCE if judge.is_like_the_fitted_cases else 1)
     silus = choose_layers(
-        quantizer.replaceable_silus, quantizer.work, lambda more: cost([*convs, *more]), quick_cost, silu_budget
+        quantizer.replaceable_silus, work, lambda more: cost([*convs, *more]), quick_cost, silu_budget
     )
     plan = quantizer.plan([*convs, *silus])
     run = bench.engine(plan).run

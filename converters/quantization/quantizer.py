@@ -1,6 +1,5 @@
 """From a choice of int8 convolutions to a full plan: scales, rounded weights and the ops in between."""
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
@@ -58,10 +57,6 @@ class Quantizer:
 
         silus = [node for node in graph.nodes if scheme.slow_silu and is_replaceable(graph, node, statistics)]
         self.replaceable_silus = [node for node in silus if node.name not in base.pinned]
-
-    def work(self, node: Node) -> float:
-        """What there is to gain from a convolution or a SiLU, compared with others of its kind."""
-        return self._graph.macs(node) or math.prod(self._graph.shape(node.name))
 
     def plan(self, chosen: Collection[Node]) -> Plan:
         int8 = [node for node in chosen if node.op == "Conv"]
