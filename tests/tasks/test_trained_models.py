@@ -9,7 +9,9 @@ from faster_coco_eval.core import mask as coco_mask
 
 import edge_sdk
 from edge_sdk.core.results import box_iou
+from edge_sdk.datasets import load_dataset
 from edge_sdk.inference import sparse
+from edge_sdk.inference.evaluation import evaluate
 
 SEGMENT, POSE, ORIENTED = "yolov8n-seg.pt", "yolo11n-pose.pt", "yolo11n-obb-sparrows.pt"
 ENGINES = ["ncnn", "onnx", "tflite"]
@@ -39,6 +41,16 @@ def test_keypoints(target, shared_bundle, shared):
     objects = beside_the_reference(edge_sdk.load(shared_bundle(POSE, target)), shared / "coco-pose")
     errors = [np.abs(found.keypoints[index] - row["keypoints"]).max() for row, found, index in objects]
     assert len(errors) >= 8 and max(errors) < 0.02  # the reference has two decimals
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "key"),
+    [(SEGMENT, "coco-seg/instances.json", "segm"), (POSE, "coco-pose/person_keypoints.json", "keypoints")],
+)
+def test_fp32_scores_as_the_reference(model, labels, key, shared_bundle, shared):
+    folder = (shared / labels).parent
+    scores = evaluate(edge_sdk.load(shared_bundle(model, "onnx")), load_dataset(shared / labels, folder / "images/val"))
+    assert scores.map == pytest.approx(json.loads((folder / "reference.json").read_text())["map"][key], abs=0.3)
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from edge_sdk.converters.plan import Plan
 from edge_sdk.converters.targets.base import Job
 from edge_sdk.converters.targets.tflite import TFLITE
 from edge_sdk.converters.targets.tflite.gpu import gpu_delegate_notes
-from edge_sdk.core.tensors import worst_error
+from edge_sdk.core.tensors import Outputs, worst_error
 from edge_sdk.runtimes import Model, open_engine
 from tests.android.support import check_of
 from tests.blocks import FIXED, FREE, OTHER_SIZE, SIZE
@@ -89,6 +89,6 @@ def test_the_phones_check_accepts_int8_as_a_gpu_computes_it(run_on_gpu, demo_bun
     frame = random_pixels((256, 256))  # with no object, all is background, whose values are the noisiest
     pixels, geometry = detector.preprocess(frame)
     ((outputs, _),) = run_on_gpu({tmp_path / "bundle/model.tflite": pixels})
-    check = check_of(detector.postprocess(outputs, geometry, THRESHOLDS.conf), outputs)
+    check = check_of(detector.postprocess(Outputs(outputs), geometry, THRESHOLDS.conf), outputs)
     verdict = Reference(detector.bundle, frame).judge(check)
     assert not verdict.wrong, verdict.sentence
