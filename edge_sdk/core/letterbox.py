@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import cv2
 import numpy as np
 from msgspec import Meta, Struct
-from PIL import Image
 
 MAX_INPUT_SIDE = 4096
 Side = Annotated[int, Meta(ge=1, le=MAX_INPUT_SIDE)]
@@ -102,6 +101,8 @@ def _crop(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
         rows, columns = (max(1, round(side)) for side in canvas / scales)
         pixels = cv2.resize(frame[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns], canvas[::-1])
     else:
+        from PIL import Image  # only here, so that detectors start without it
+
         edges = np.array([left, top, left + spec.width, top + spec.height]) * ((width, height) * 2) / (scaled[::-1] * 2)
         kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR
         pixels = np.array(Image.fromarray(frame).resize(canvas[::-1], kind, tuple(edges)))

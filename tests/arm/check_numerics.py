@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from faster_coco_eval.core import mask as coco_mask
 from torch.nn import functional as F
 
 import edge_sdk
 from edge_sdk.bundle.reading import open_bundle
 from edge_sdk.converters.destination import seal
-from edge_sdk.core.results import agreement
+from edge_sdk.core.results import agreement, box_iou
 from edge_sdk.core.tensors import worst_error
 from edge_sdk.media.images import write_image
 from tests.graphs import after_conv, overflowing_model, random_pixels, randomised
@@ -56,6 +57,26 @@ def test_int8_detections_agree_with_this_machine(model, target, shared, shared_b
     print(f"{model} {target}: {matched.sum()} of {len(matched)} boxes agree")
     assert len(matched) > 30
     assert matched.mean() >= 0.95
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("model", "picture", "field"),
+    [
+        ("yolov8n-seg.pt", "coco/images/val/000000000139.jpg", "mask"),
+        ("yolo11n-pose.pt", "coco-pose/images/val/000000018193.jpg", "keypoints"),
+        ("yolo11n-obb-sparrows.pt", "sparrows/35ab137b-aviarybirdsfly_000020.jpg", "corners"),
+    ],
+)
+def test_fp16_shapes_agree_with_this_machine(model, picture, field, target, shared, shared_bundle):
+    bundle = shared_bundle(model, target, "fp16")
+    here, (record,) = edge_sdk.load(bundle)(shared / picture, conf=0.5), run_on_arm(bundle, shared / picture)
+    nearest = box_iou(here.xyxy[:, None], detections_in(record).xyxy).argmax(axis=1)
+    arm = [record["detections"][index][field] for index in nearest]
+    if field == "mask":
+        assert len(here) and (np.array(list(map(coco_mask.decode, arm))) != here.mask).sum() < 0.02 * here.mask.sum()
+    else:
+        assert len(here) and np.abs(arm - getattr(here, field))[..., :2].mean() < 1  # pixels
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -15,7 +15,7 @@ for package in "$root"/apt/archives/*.deb; do dpkg -x "$package" "$root"; done
 
 version=$(basename "$(readlink "$root/usr/bin/python3")")
 wheels=$("$python" -c 'import sys; from importlib.metadata import version; print(*(f"{n}=={version(n)}" for n in sys.argv[1:]))' \
-    ai-edge-litert msgspec ncnn numpy onnxruntime)
+    ai-edge-litert msgspec ncnn numpy onnxruntime pillow pyyaml)
 # shellcheck disable=SC2086
 "$python" -m pip install --quiet --upgrade --no-deps --no-compile --target "$root/site" --only-binary :all: \
     --python-version "${version#python}" --platform manylinux2014_aarch64 \
