@@ -17,8 +17,9 @@ class Masks:
     origin: np.ndarray  # x and y of the picture's corner, in prototype cells
     step: np.ndarray  # prototype cells for each pixel, across and down
 
-    def __getitem__(self, selection: np.ndarray | slice) -> "Masks":
-        return replace(self, coefficients=self.coefficients[selection], windows=self.windows[selection])
+    def __getitem__(self, selection: np.ndarray | slice | int) -> "Masks":
+        coefficients, windows = np.atleast_2d(self.coefficients[selection], self.windows[selection])
+        return replace(self, coefficients=coefficients, windows=windows)
 
     def inside(self, index: int) -> np.ndarray:
         """One mask, as large as its window."""

@@ -23,14 +23,15 @@ class Detections:
     def __len__(self) -> int:
         return len(self.confidence)
 
-    def __getitem__(self, selection: np.ndarray | slice) -> "Detections":
+    def __getitem__(self, selection: np.ndarray | slice | int) -> "Detections":
         columns = (getattr(self, column.name) for column in fields(self))
         return Detections(*(None if column is None else column[selection] for column in columns))  # type: ignore[arg-type]
 
     @cached_property
     def mask(self) -> np.ndarray | None:
         """(n, height, width) bool, computed when first read."""
-        return self.lazy_masks.whole() if self.lazy_masks else None
+        masks = self.lazy_masks
+        return masks.whole().reshape(*self.confidence.shape, *masks.size) if masks else None
 
     def box_mask(self, index: int) -> np.ndarray:
         """The part of a mask inside its box: `mask[index, top:bottom, left:right]`, with `xyxy[index]` rounded up."""
@@ -49,7 +50,7 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.confidence)
 
-    def __getitem__(self, selection: np.ndarray | slice) -> "Ranking":
+    def __getitem__(self, selection: np.ndarray | slice | int) -> "Ranking":
         return Ranking(self.class_id[selection], self.confidence[selection])
 
 

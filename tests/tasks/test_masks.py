@@ -61,6 +61,7 @@ def test_masks_follow_their_boxes_through_selection_pickling_and_edits():
     picked, copy = found[np.array([2, 0])], pickle.loads(pickle.dumps(found))
     found.xyxy[:] = 0
     assert np.array_equal(picked.mask, found.mask[[2, 0]]) and np.array_equal(copy.mask, found.mask)
+    assert np.array_equal([one.mask for one in found], found.mask)
     assert picked.mask.any(axis=(1, 2)).all() and found[:0].mask.shape == (0, 200, 300)
 
 
