@@ -9,21 +9,21 @@ from edge_sdk.core.results import Ranking
 from edge_sdk.core.tensors import Outputs
 from edge_sdk.tasks.base import Distortion, Limits, Names, Shapes, Task, rounded
 from edge_sdk.tasks.drawing import Pen
+from edge_sdk.tasks.noise import capped_squares
 from edge_sdk.tasks.scoring.classes import TopClasses
 
 _SHOWN = 5
-# A model is surer of the pictures that it was trained on than of new ones, so its lead is shrunk to this many logits.
-_WIDEST_LEAD = 2.0
-_WORST_DIVERGENCE = 2.0
+_MAX_LEAD_ERROR = 10.0  # logits; beyond it an answer is simply lost
 
 
 class Classify(Task):
     name = "classify"
     metric = TopClasses()
     unit = "points of top-1 accuracy"
-    # Noise swaps two classes only where they are close. For a model whose confidences are honest, the share of right
-    # answers that this costs is half the Kullback-Leibler divergence.
-    points_per_error = (50.0,)
+    # Noise changes an answer only where the best class hardly leads. If a model's confidences are honest, that costs an
+    # eighth of the lead's variance, times the share of pictures for each logit of lead near 0. A trained model lost
+    # more than that on its own labels, so it counts double.
+    points_per_error = (2 * 100 / 8,)
 
     def fault(self, shapes: Shapes) -> str | None:
         return super().fault(shapes) or (None if len(shapes) == 1 else "a classifier has one output")
@@ -41,13 +41,15 @@ class Classify(Task):
         return Ranking(order, np.exp(_log_softmax(logits))[order])
 
     def distortion(self, reference: Outputs) -> Distortion:
-        logits = _logits(reference).astype(np.float64)
-        temperature = max(1, np.ptp(np.sort(logits)[-2:]) / _WIDEST_LEAD)
-        expected = _log_softmax(logits / temperature)
+        """A few pictures hold no near tie, least of all training ones, so ties are inferred from the usual lead."""
+        logits = _logits(reference)
+        best, is_rival = logits.argmax(), np.arange(len(logits)) != logits.argmax()
+        rivalry = np.exp(_log_softmax(logits[is_rival]))
+        ties = 1 / (1 + logits[best] - logits[is_rival].max())
 
         def errors(outputs: Outputs) -> np.ndarray:
-            divergence = np.exp(expected) @ (expected - _log_softmax(_logits(outputs) / np.float64(temperature)))
-            return np.fmin([abs(divergence)], _WORST_DIVERGENCE)
+            moved = _logits(outputs) - logits
+            return np.array([ties * rivalry @ capped_squares(moved[best] - moved[is_rival], _MAX_LEAD_ERROR)])
 
         return Distortion(1.0, errors)
 

@@ -88,16 +88,16 @@ def test_the_budget_sees_noise_in_the_tasks_own_output_alone(name):
     assert 20 < points(np.nan) < np.inf
 
 
-def test_the_budget_counts_the_right_answers_that_a_classifier_loses():
-    """The model is honest: the true class is drawn from its own confidences."""
+@pytest.mark.parametrize(("classes", "spread", "noise"), [(2, 6, 0.6), (6, 10, 0.6), (10, 2, 0.3), (1000, 4, 0.3)])
+def test_the_budget_counts_the_right_answers_that_a_classifier_loses(classes, spread, noise):
+    """The model is honest, so it is right as often as its confidences say. It is judged on its surer pictures alone."""
     random, task = np.random.default_rng(0), TASKS["classify"]()
-    logits = random.normal(0, 2, (4000, 10))
-    noisy, chances = logits + random.normal(0, 0.4, logits.shape), torch.tensor(logits).softmax(1).numpy()
-    lost = 100 * (chances.max(axis=1) - chances[np.arange(4000), noisy.argmax(axis=1)]).mean()
-    errors = [
-        task.distortion(Outputs(y=one)).errors(Outputs(y=other)) for one, other in zip(logits, noisy, strict=True)
-    ]
-    assert lost < task.points(np.mean(errors, axis=0)) < 2 * lost
+    logits = random.normal(0, spread, (6000, classes))
+    noisy, chances = logits + random.normal(0, noise, logits.shape), torch.tensor(logits).softmax(1).numpy()
+    lost = 100 * (chances.max(axis=1) - chances[np.arange(len(logits)), noisy.argmax(axis=1)]).mean()
+    sure = np.flatnonzero(chances.max(axis=1) > np.quantile(chances.max(axis=1), 0.2))[:500]
+    errors = [task.distortion(Outputs(y=logits[index])).errors(Outputs(y=noisy[index])) for index in sure]
+    assert lost < task.points(np.mean(errors, axis=0)) < 4 * lost
 
 
 @pytest.mark.parametrize("conf", [0.25, 1])
