@@ -12,6 +12,7 @@ from edge_sdk.core.tensors import Outputs, Run
 from edge_sdk.datasets import Dataset, Sample
 from edge_sdk.media.images import read_image
 from edge_sdk.tasks import Limits, Task
+from edge_sdk.tasks.scoring.metric import Figures
 from edge_sdk.tasks.scoring.objects import EVALUATION_CONF
 
 # A task's factors are for COCO models, whose detections average a confidence below the first of these. A surer model
@@ -70,13 +71,14 @@ class MeasuredLoss:
         self._class_map = bench.task.match_labels(dataset, bench.names, bench.graph.output_shapes)
         self.images = len(dataset.samples)
         self.labels = sum(len(sample.class_id) for sample in dataset.samples)
-        self.float_map = self._map(reference)
+        self._in_float = self._score(reference)
+        self.float_map = self._in_float.map
 
     def drop(self, run: Run) -> float:
-        return self.float_map - self._map(run)
+        return max(np.subtract(self._in_float.budgeted, self._score(run).budgeted).tolist())
 
-    def _map(self, run: Run) -> float:
-        return self._task.score(self._dataset, self._results(run), self._class_map).map
+    def _score(self, run: Run) -> Figures:
+        return self._task.score(self._dataset, self._results(run), self._class_map)
 
     def _results(self, run: Run) -> Iterator[tuple[Sample, Any, tuple[int, int]]]:
         for sample in self._dataset.samples:

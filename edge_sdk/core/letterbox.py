@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 
 MAX_INPUT_SIDE = 4096
 Side = Annotated[int, Meta(ge=1, le=MAX_INPUT_SIDE)]
+_FILTER_REACH = 2.5  # output pixels to each side, for the widest filter
+_LEAST_SMOOTHED_SHRINK = 3  # with this much left for the filter to do, halving first hardly shows
 
 
 class Input(Struct, frozen=True):
@@ -101,9 +103,21 @@ def _crop(frame: np.ndarray, spec: Input) -> tuple[np.ndarray, Geometry]:
         rows, columns = (max(1, round(side)) for side in canvas / scales)
         pixels = cv2.resize(frame[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns], canvas[::-1])
     else:
-        from PIL import Image  # only here, so that detectors start without it
-
-        edges = np.array([left, top, left + spec.width, top + spec.height]) * ((width, height) * 2) / (scaled[::-1] * 2)
-        kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR
-        pixels = np.array(Image.fromarray(frame).resize(canvas[::-1], kind, tuple(edges)))
+        edges = np.array([[left, top], [left + spec.width, top + spec.height]]) * (width, height) / scaled[::-1]
+        pixels = _scale_smoothly(frame, edges, spec)
     return pixels.reshape(*canvas, spec.channels), Geometry((height, width), scaled, canvas, -top, -left, scales.max())
+
+
+def _scale_smoothly(frame: np.ndarray, edges: np.ndarray, spec: Input) -> np.ndarray:
+    """The part between two corners. Pillow is slow, so it gets only what it needs of a large frame."""
+    from PIL import Image  # only here, so that detectors start without it
+
+    shrink = (edges[1] - edges[0]) / (spec.width, spec.height)
+    reach = _FILTER_REACH * np.maximum(shrink, 1)
+    start, end = np.maximum(edges[0] - reach, 0).astype(int), np.ceil(edges[1] + reach).astype(int)
+    frame, edges = frame[start[1] : end[1], start[0] : end[0]], edges - start
+    while shrink.min() >= 2 * _LEAST_SMOOTHED_SHRINK:
+        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        edges, shrink = np.minimum(edges / 2, frame.shape[1::-1]), shrink / 2
+    kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR
+    return np.array(Image.fromarray(frame).resize((spec.width, spec.height), kind, tuple(edges.ravel())))

@@ -50,7 +50,10 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.confidence)
 
-    def __getitem__(self, selection: np.ndarray | slice | int) -> "Ranking":
+    def __getitem__(self, selection: np.ndarray | slice) -> "Ranking":
+        if isinstance(selection, int | np.integer):  # NumPy would take the result for a tensor
+            advice = "Read class_id[0] and confidence[0], or convert with --task raw to get a list of tensors."
+            raise EdgeError("the result", "a classifier returns its ranked classes", advice)
         return Ranking(self.class_id[selection], self.confidence[selection])
 
 

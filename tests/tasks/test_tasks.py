@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torchvision import transforms
 
+from edge_sdk import EdgeError
 from edge_sdk.converters.probes import probe_image
 from edge_sdk.core.letterbox import Input, fit, letterbox
 from edge_sdk.core.tensors import Outputs
@@ -44,7 +45,7 @@ def test_a_point_maps_back_to_where_it_was(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_crop_is_torchvisions(seed):
     random = np.random.default_rng(seed)
-    frame = probe_image(*random.integers(40, 900, 2).tolist(), 3, seed)
+    frame = probe_image(*random.integers(*((40, 900) if seed < 9 else (1600, 3300)), 2).tolist(), 3, seed)
     short, (name, mode) = (224, 232, 256)[seed % 3], (("linear", "BILINEAR"), ("cubic", "BICUBIC"))[seed % 2]
     resize = transforms.Resize(short, transforms.InterpolationMode[mode])
     expected = np.int16(transforms.CenterCrop(224)(resize(Image.fromarray(frame))))
@@ -74,6 +75,9 @@ def test_a_ranking_is_the_softmax_best_first():
     ranked = TASKS["classify"]().decode(Outputs(logits=logits), Limits())
     expected = torch.tensor(logits[0]).softmax(0).sort(descending=True, stable=True)
     assert ranked.class_id.tolist() == [1, 3, 0, 2] and np.allclose(ranked.confidence, expected.values)
+    assert ranked[:2].class_id.tolist() == [1, 3]
+    with pytest.raises(EdgeError, match="--task raw"):
+        np.argmax(ranked[0])  # as a program does that expects tensors
 
 
 @pytest.mark.parametrize("name", OBJECT_TASKS)

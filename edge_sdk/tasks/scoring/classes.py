@@ -22,6 +22,10 @@ class Accuracy:
     def map(self) -> float:
         return self.top1
 
+    @property
+    def budgeted(self) -> tuple[float, ...]:
+        return (self.top1,)
+
     def tables(self) -> list[Table]:
         return [class_table("Top-1", self.top1_by_class), (("Top-1", "Top-5"), [cells((self.top1, self.top5))])]
 

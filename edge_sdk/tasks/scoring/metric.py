@@ -22,6 +22,10 @@ class Figures(Protocol):
     def map(self) -> float:
         """The headline figure."""
 
+    @property
+    def budgeted(self) -> tuple[float, ...]:
+        """The headline figure, and any other that int8 must not lower by more than the budget."""
+
     def tables(self) -> list[Table]: ...
 
 

@@ -51,6 +51,10 @@ class ShapeScores(Scores):
     box_map: float
     box_map50: float
 
+    @property
+    def budgeted(self) -> tuple[float, ...]:
+        return self.map, self.box_map
+
     def tables(self) -> list[Table]:
         name, (headings, rows) = self.metric[0].upper() + self.metric[1:], super().tables()[-1]
         return [

@@ -38,6 +38,10 @@ class Scores:
     ap_large: float | None
     ap_by_class: dict[str, float]
 
+    @property
+    def budgeted(self) -> tuple[float, ...]:
+        return (self.map,)
+
     def tables(self) -> list[Table]:
         overall = list(_HEADINGS.values()), [cells(getattr(self, key) for key in _HEADINGS)]
         return [class_table("AP50-95", self.ap_by_class), overall]
