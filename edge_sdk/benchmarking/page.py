@@ -46,7 +46,7 @@ def _charts(results: Sequence[Result]) -> list[str]:
     power = lines(lambda result: (result.power_w.time_s, result.power_w.values))
     heat = lines(lambda result: (result.temperature_c.time_s, result.temperature_c.values))
     charts = [
-        chart("Latency distribution", "Frame to detections, ms", "Frames done by then, %", lines(_distribution)),
+        chart("Latency distribution", "Frame to results, ms", "Frames done by then, %", lines(_distribution)),
         chart("Latency over time", _TIME, "p50 of each window, ms", lines(_window_latency)),
         chart("Power over time", _TIME, "W", power),
         chart("Temperature over time", _TIME, "Hottest sensor, °C", heat, y_from_zero=False),
