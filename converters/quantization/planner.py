@@ -54,7 +54,9 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
     )
     judge = Judge(material, reference, bench)
 
-    seldom_run = set(layers_of(cell_branches(graph, task.head, not spec.fixed)) if task.head else ())
+    branches = cell_branches(graph, task.head, not spec.fixed) if task.head else []
+    # A branch of boxes alone counts in full, since the Android app runs a detector whole.
+    seldom_run = set(layers_of([chains for chains in branches if len(chains) > 1]))
 
     def work(layer: Node) -> float:
         """What there is to gain from a convolution or a SiLU, compared with others of its kind."""
