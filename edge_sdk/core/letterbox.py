@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 MAX_INPUT_SIDE = 4096
 Side = Annotated[int, Meta(ge=1, le=MAX_INPUT_SIDE)]
 _FILTER_REACH = 2.5  # output pixels to each side, for the widest filter
+_LARGE_FRAME_PIXELS = 2_000_000
 _LEAST_SMOOTHED_SHRINK = 3  # with this much left for the filter to do, halving first hardly shows
 
 
@@ -116,7 +117,7 @@ def _scale_smoothly(frame: np.ndarray, edges: np.ndarray, spec: Input) -> np.nda
     reach = _FILTER_REACH * np.maximum(shrink, 1)
     start, end = np.maximum(edges[0] - reach, 0).astype(int), np.ceil(edges[1] + reach).astype(int)
     frame, edges = frame[start[1] : end[1], start[0] : end[0]], edges - start
-    while shrink.min() >= 2 * _LEAST_SMOOTHED_SHRINK:
+    while frame.shape[0] * frame.shape[1] > _LARGE_FRAME_PIXELS and shrink.min() >= 2 * _LEAST_SMOOTHED_SHRINK:
         frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         edges, shrink = np.minimum(edges / 2, frame.shape[1::-1]), shrink / 2
     kind = Image.Resampling.BICUBIC if spec.filter == "smooth_cubic" else Image.Resampling.BILINEAR

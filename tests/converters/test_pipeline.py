@@ -126,7 +126,7 @@ def test_focus_takes_the_form_that_is_asked_for(form, tmp_path):
         ({"precision": "int4"}, "no such choice"),
         ({"pixels": "0.5/0"}, "no such choice"),
         ({"activation": "gelu"}, "no such choice"),
-        ({"max_drop": float("nan")}, "not a number of mAP points"),
+        ({"max_drop": float("nan")}, "not a number of points"),
         ({"target": "coreml"}, "no such target"),
         ({"calib": "no-such-folder"}, "not a folder"),
         ({"names": ["one"]}, "1 names for the model's 4 classes"),
