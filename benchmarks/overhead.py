@@ -25,7 +25,7 @@ def outside_engine_ms(detector: edge_sdk.Detector, frame: np.ndarray, conf: floa
         outputs = detector.infer(array, conf)  # run each time, so that the caches are as cold as in real use
         inferred = time.perf_counter()
         detector.postprocess(outputs, geometry, conf)
-        times.append(prepared - start + time.perf_counter() - inferred)
+        times.append(prepared - start + time.perf_counter() - inferred - outputs.filling_s)
     return 1000 * float(np.median(times))
 
 
