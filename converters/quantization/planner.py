@@ -60,9 +60,8 @@ def plan_precision(bench: Workbench, precision: Precision, sample: ImageSample |
 
     def work(layer: Node) -> float:
         """What there is to gain from a convolution or a SiLU, compared with others of its kind."""
-        return (graph.macs(layer) or math.prod(graph.shape(layer.name))) * (
-            _WINDOWS_SHARE if layer in seldom_run else 1
-        )
+        share = _WINDOWS_SHARE if layer in seldom_run else 1
+        return share * (graph.macs(layer) or math.prod(graph.shape(layer.name)))
 
     def cost(layers: Sequence[Node]) -> float:
         return judge.cost(bench.engine(quantizer.plan(layers)).run)

@@ -24,9 +24,7 @@ class Input(Struct, frozen=True):
     channels: Literal[1, 3] = 3
     placement: Literal["center", "corner", "crop", "stretch"] = "center"
     pad_value: Annotated[int, Meta(ge=0, le=255)] = 114
-    crop_share: Annotated[float, Meta(ge=0.1, le=1)] = (
-        1.0  # that a crop keeps of the frame's short side, or a stretch of each
-    )
+    crop_share: Annotated[float, Meta(ge=0.1, le=1)] = 1.0  # kept of the short side, or of each if stretched
     filter: Literal["linear", "smooth_linear", "smooth_cubic"] = "linear"  # of a crop; a smooth one is antialiased
 
     @property

@@ -102,7 +102,8 @@ class Detector:
                 "a value is out of range",
                 "Give conf and iou from 0 to 1, and a max_det of 1 or more.",
             )
-        return self.task.to_frame(self.task.decode(outputs, Limits(conf, iou, max_det)), geometry)
+        limits = Limits(conf, iou, max_det, geometry.scale)
+        return self.task.to_frame(self.task.decode(outputs, limits), geometry)
 
 
 def _is_one_image(frames: object) -> bool:

@@ -21,6 +21,7 @@ class Limits(NamedTuple):
     conf: float = 0.25
     iou: float = 0.7
     max_det: int = 300
+    frame_pixel: float = 1.0  # the input pixels that one pixel of the frame spans
 
 
 @dataclass(frozen=True)

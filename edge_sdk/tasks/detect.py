@@ -52,7 +52,8 @@ class Detect(Task):
         if self.head.nms:
             kept = kept[self._suppress(Located(xyxy[kept], extra[kept]), class_id[kept], limits)]
         kept = kept[: limits.max_det]
-        return self._complete(Detections(xyxy[kept], confidence[kept], class_id[kept]), extra[kept], outputs)
+        found = Detections(xyxy[kept], confidence[kept], class_id[kept])
+        return self._complete(found, extra[kept], outputs, limits)
 
     def locate(self, outputs: Outputs, level: Level, slots: Slots) -> Located:
         wanted: np.ndarray = np.zeros(outputs[level.classes].shape[2:], bool)
@@ -130,7 +131,7 @@ class Detect(Task):
     def _suppress(self, ranked: Located, class_id: np.ndarray, limits: Limits) -> np.ndarray:
         return suppress(ranked.xyxy, class_id, limits.iou, limits.max_det)
 
-    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs) -> Detections:
+    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs, limits: Limits) -> Detections:
         return found
 
     def _shape_errors(self, expected: Located, reference: Outputs) -> ShapeErrors:

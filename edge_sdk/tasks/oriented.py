@@ -52,7 +52,7 @@ class Oriented(Detect):
     def _suppress(self, ranked: Located, class_id: np.ndarray, limits: Limits) -> np.ndarray:
         return suppress_oriented(ranked.xyxy, ranked.extra[:, 0], class_id, limits.iou, limits.max_det)
 
-    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs) -> Detections:
+    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs, limits: Limits) -> Detections:
         corners = _corners(Located(found.xyxy, extra))
         return replace(found, xyxy=np.hstack([corners.min(axis=1), corners.max(axis=1)]), corners=corners)
 

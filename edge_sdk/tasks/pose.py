@@ -11,7 +11,7 @@ from edge_sdk.core.letterbox import Geometry
 from edge_sdk.core.results import Detections
 from edge_sdk.core.tensors import Outputs
 from edge_sdk.datasets import Dataset
-from edge_sdk.tasks.base import Shapes, rounded
+from edge_sdk.tasks.base import Limits, Shapes, rounded
 from edge_sdk.tasks.detect import Detect, Located
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.noise import ShapeErrors, capped_squares, sides
@@ -62,7 +62,7 @@ class Pose(Detect):
         xy = (gain * values[..., :2] + (cell_xy[:, None] + shift)) * stride
         return Located(located.xyxy, np.dstack([xy, sigmoid(values[..., 2:])]).reshape(located.extra.shape))
 
-    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs) -> Detections:
+    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs, limits: Limits) -> Detections:
         return replace(found, keypoints=self._keypoints(extra))
 
     def _by_keypoint(self, extra: np.ndarray) -> np.ndarray:

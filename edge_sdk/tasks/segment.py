@@ -10,7 +10,7 @@ from edge_sdk.core.masks import Masks, pixel_windows, weighted_sum
 from edge_sdk.core.results import Detections
 from edge_sdk.core.run_lengths import compress, runs_of
 from edge_sdk.core.tensors import Outputs
-from edge_sdk.tasks.base import Shapes
+from edge_sdk.tasks.base import Limits, Shapes
 from edge_sdk.tasks.detect import Detect, Located
 from edge_sdk.tasks.drawing import Pen
 from edge_sdk.tasks.noise import ShapeErrors, capped_squares
@@ -44,19 +44,20 @@ class Segment(Detect):
         origin, step = masks.step * geometry.offset, masks.step * geometry.gain
         return replace(found, lazy_masks=replace(masks, windows=windows, size=geometry.frame, origin=origin, step=step))
 
-    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs) -> Detections:
-        return replace(found, lazy_masks=self._masks(Located(found.xyxy, extra), outputs))
+    def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs, limits: Limits) -> Detections:
+        return replace(found, lazy_masks=self._masks(Located(found.xyxy, extra), outputs, limits.frame_pixel))
 
-    def _masks(self, located: Located, outputs: Outputs) -> Masks:
+    def _masks(self, located: Located, outputs: Outputs, frame_pixel: float = 1.0) -> Masks:
         name, level = str(self.head.prototypes), self.head.levels[0]
         height, width = (side * level.stride for side in outputs[level.classes].shape[2:])
         prototypes = outputs[name][0]
         step = np.array(prototypes.shape[:0:-1]) / (width, height)
         windows = pixel_windows(located.xyxy, (height, width))
         masks = Masks(located.extra, prototypes, windows, (height, width), np.zeros(2), step)
-        # On the way to a frame of another scale, a window's edge can move by a little over a pixel.
+        # In the frame, a window starts up to two input pixels earlier, and its last pixel reaches past the box.
+        reach = 1 + frame_pixel / 2
         wanted = np.zeros(prototypes.shape[1:], bool)
-        for left, top, right, bottom in masks.cells(windows + np.array([-2, -2, 1, 1])).tolist():
+        for left, top, right, bottom in masks.cells(windows + np.array([-2, -2, reach, reach])).tolist():
             wanted[top:bottom, left:right] = True
         outputs.fill(name, wanted)
         return masks if len(windows) else replace(masks, prototypes=prototypes[:, :0, :0].copy())

@@ -17,7 +17,8 @@ SPEC = Input(*CANVAS, True, 32)
 
 
 def in_frame(task, outputs, size, limits=None):
-    return task.to_frame(task.decode(outputs, limits or Limits()), fit(*size, SPEC))
+    geometry = fit(*size, SPEC)
+    return task.to_frame(task.decode(outputs, (limits or Limits())._replace(frame_pixel=geometry.scale)), geometry)
 
 
 def frame_sizes(seed):
@@ -42,18 +43,23 @@ def test_masks_equal_those_of_scaling_whole_maps_up(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_masks_read_only_the_prototypes_that_were_asked_for(seed):
-    (task, outputs), size = task_and_outputs("segment", seed), frame_sizes(seed)
+    (task, outputs), size = (
+        task_and_outputs("segment", seed),
+        [side // (1 + seed % 2 * 19) for side in frame_sizes(seed)],
+    )
     outputs["box"] /= 3
     expected = in_frame(task, outputs, size, Limits(max_det=2)).mask
     spoilt = []
 
     def fill(name, wanted):
         if name == "prototypes":
-            outputs[name][..., ~wanted] = 1e6
+            outputs[name][..., ~wanted] = np.nan
             spoilt.append((~wanted).mean())
 
     outputs.fill = fill
-    assert np.array_equal(in_frame(task, outputs, size, Limits(max_det=2)).mask, expected) and spoilt[0] > 0.5
+    assert np.array_equal(in_frame(task, outputs, size, Limits(max_det=2)).mask, expected) and (
+        seed % 2 or spoilt[0] > 0.5
+    )
 
 
 def test_masks_follow_their_boxes_through_selection_pickling_and_edits():
