@@ -41,7 +41,8 @@ def main() -> None:
         statistics = collect(bench.graph, read_pixels(files[:32], bench.input, "Calibrating"))
         reference = bench.engine(Plan(), threads=1).run
         estimate = LossEstimate(list(read_pixels(files[-32:], bench.input, "Reading")), reference, task)
-        measured = MeasuredLoss(dataset, bench, reference)
+        class_map = task.match_labels(dataset, bench.names, bench.graph.output_shapes)
+        measured = MeasuredLoss(dataset, class_map, bench, reference)
         for bits in (0, 0.5, 1, 1.5, 2):
             wasteful = {name: tensor.widened(bits) for name, tensor in statistics.items()}
             quantizer = Quantizer(bench.graph, wasteful, bench.target.scheme, Plan(), task.head)

@@ -48,11 +48,11 @@ class Judge:
         if (labelled := material.sample.labelled) and task.head:
             match_classes(bench.names, labelled)  # another model's dataset is a mistake, and is refused
             try:
-                task.match_labels(labelled, bench.names, bench.graph.output_shapes)
+                class_map = task.match_labels(labelled, bench.names, bench.graph.output_shapes)
             except EdgeError as error:
                 self._unfit_labels = error.cause
             else:
-                self._labels = MeasuredLoss(labelled, bench, reference)
+                self._labels = MeasuredLoss(labelled, class_map, bench, reference)
         self._measured = self._labels if self._labels and self._labels.float_map >= _LOWEST_TELLING_MAP else None
 
     @property

@@ -65,10 +65,9 @@ class LossEstimate:
 
 
 class MeasuredLoss:
-    def __init__(self, dataset: Dataset, bench: Workbench, reference: Run) -> None:
-        """Raises an EdgeError if the labels cannot score this model."""
+    def __init__(self, dataset: Dataset, class_map: np.ndarray, bench: Workbench, reference: Run) -> None:
         self._dataset, self._spec, self._task = dataset, bench.input, bench.task
-        self._class_map = bench.task.match_labels(dataset, bench.names, bench.graph.output_shapes)
+        self._class_map = class_map
         self.images = len(dataset.samples)
         self.labels = sum(len(sample.class_id) for sample in dataset.samples)
         self._in_float = self._score(reference)
