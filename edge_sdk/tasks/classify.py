@@ -38,13 +38,13 @@ class Classify(Task):
     def decode(self, outputs: Outputs, limits: Limits) -> Ranking:
         logits = _logits(outputs)
         order = np.argsort(-logits, kind="stable")
-        return Ranking(order, np.exp(_log_softmax(logits))[order])
+        return Ranking(order, _softmax(logits)[order])
 
     def distortion(self, reference: Outputs) -> Distortion:
         """A few pictures hold no near tie, least of all training ones, so ties are inferred from the usual lead."""
         logits = _logits(reference)
         best, is_rival = logits.argmax(), np.arange(len(logits)) != logits.argmax()
-        rivalry = np.exp(_log_softmax(logits[is_rival]))
+        rivalry = _softmax(logits[is_rival])
         ties = 1 / (1 + logits[best] - logits[is_rival].max())
 
         def errors(outputs: Outputs) -> np.ndarray:
@@ -75,6 +75,6 @@ def _logits(outputs: Outputs) -> np.ndarray:
     return tensor.ravel()
 
 
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max()
-    return shifted - np.log(np.exp(shifted).sum())
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max())
+    return weights / weights.sum()
