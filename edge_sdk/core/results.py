@@ -57,6 +57,11 @@ class Ranking:
         return Ranking(self.class_id[selection], self.confidence[selection])
 
 
+def upright_boxes(corners: np.ndarray) -> np.ndarray:
+    """The boxes that hold these (n, 4, 2) corners."""
+    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
+
+
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of corner boxes, broadcast over the leading axes."""
     overlap = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])

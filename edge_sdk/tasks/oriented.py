@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge_sdk.core.letterbox import Geometry
-from edge_sdk.core.results import Detections
+from edge_sdk.core.results import Detections, upright_boxes
 from edge_sdk.core.tensors import Outputs
 from edge_sdk.tasks.base import Limits, Shapes, rounded
 from edge_sdk.tasks.detect import Detect, Located
@@ -54,7 +54,7 @@ class Oriented(Detect):
 
     def _complete(self, found: Detections, extra: np.ndarray, outputs: Outputs, limits: Limits) -> Detections:
         corners = _corners(Located(found.xyxy, extra))
-        return replace(found, xyxy=np.hstack([corners.min(axis=1), corners.max(axis=1)]), corners=corners)
+        return replace(found, xyxy=upright_boxes(corners), corners=corners)
 
     def _shape_errors(self, expected: Located, reference: Outputs) -> ShapeErrors:
         exact = _corners(expected)

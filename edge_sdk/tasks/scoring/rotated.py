@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_sdk.core.results import Detections
+from edge_sdk.core.results import Detections, upright_boxes
 from edge_sdk.datasets import Sample
 from edge_sdk.datasets.shapes import Shape
 from edge_sdk.tasks.scoring.average_precision import Comparison, Labels, iou, shared_box_area
@@ -25,16 +25,12 @@ class RotatedMap(ShapeMap):
         boxes, truth = _clockwise(corners), _clockwise(true_corners)
         areas, true_areas = (np.array([_area(polygon) for polygon in each]) for each in (boxes, truth))
         # A pair matches only if half of the detection lies in the label, and so in the label's upright box.
-        near = shared_box_area(_upright(corners), _upright(true_corners)) > 0.49 * areas[:, None]
+        near = shared_box_area(upright_boxes(corners), upright_boxes(true_corners)) > 0.49 * areas[:, None]
         shared = np.zeros(near.shape)
         for box, label in np.argwhere(near & (areas > 0)[:, None] & (found.class_id[:, None] == sample.class_id)):
             shared[box, label] = _area(_clipped(truth[label], boxes[box]))
         labels = Labels(sample.class_id, sample.crowd, true_areas)
         return Comparison(labels, areas, iou(shared, areas, true_areas, sample.crowd))
-
-
-def _upright(corners: np.ndarray) -> np.ndarray:
-    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
 
 def _clockwise(corners: np.ndarray) -> list[Polygon]:
